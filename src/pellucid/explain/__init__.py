@@ -1,0 +1,1 @@
+"""Rules, reasons and reports, from a `Model`."""

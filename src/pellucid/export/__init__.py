@@ -1,0 +1,1 @@
+"""C, integer C, Verilog and ONNX, from a `Model`."""

@@ -1,0 +1,32 @@
+"""Writing a file so that a failure leaves the earlier one whole."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Open a stream whose content takes the place of `path` only if the block completes."""
+    if Path(path).exists() and not Path(path).is_file():  # a pipe or a device cannot be replaced
+        with Path(path).open("wb") as stream:
+            yield stream
+        return
+    target = Path(path).resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"The folder {Path(path).parent} does not exist; create it first.")
+    draft = target.with_name(f".pellucid-{secrets.token_hex(6)}.part")
+    try:
+        with draft.open("xb") as stream:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""The learners: each turns a `Data` into a `Network`."""

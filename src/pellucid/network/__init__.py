@@ -1,0 +1,1 @@
+"""The `Model`: columns, input coding, layers and the model file."""

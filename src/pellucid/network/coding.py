@@ -1,0 +1,80 @@
+"""Input coding: how a table's columns become a network's inputs.
+
+Both kinds of input read one column's *value*: a float32 that is the category's index, or the number
+after the column's shift, or NaN for a gap.
+"""
+
+import math
+from array import array
+from operator import le, lt
+from typing import Literal, TypeAlias
+
+import numpy as np
+from msgspec.structs import force_setattr
+
+from pellucid.network.layers import Array, Part, require
+
+GAP = -1
+
+
+class Column(Part, frozen=True, omit_defaults=True):
+    """A column as it was in training. Its value is (raw − offset) · scale.
+
+    The shift is the identity unless float32 could not resolve the raw numbers.
+    """
+
+    name: str
+    kind: Literal["number", "boolean", "category"] = "number"
+    categories: tuple[str, ...] = ()
+    offset: float = 0.0
+    scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        require(math.isfinite(self.offset) and 0 < self.scale < math.inf, "a shift must be finite")
+        require(len(set(self.categories)) == len(self.categories), "categories must differ")
+        require(self.kind == "category" or not self.categories, "a number has no categories")
+        require(self.kind == "number" or not self.shifted, "only a number has a shift")
+
+    @property
+    def shifted(self) -> bool:
+        return self.offset != 0 or self.scale != 1
+
+
+class Curve(Part, frozen=True, tag="curve"):
+    """A monotone piecewise-linear map of a number, level beyond its end knots."""
+
+    column: int
+    knots: tuple[float, ...]
+    values: tuple[float, ...]
+    fill: float  # the input's value for a gap
+
+    def __post_init__(self) -> None:
+        knots, values = tuple(array("f", self.knots)), tuple(array("f", self.values))
+        force_setattr(self, "knots", knots)
+        force_setattr(self, "values", values)
+        force_setattr(self, "fill", array("f", [self.fill])[0])
+        require(len(knots) == len(values) >= 2, "a curve needs two knots or more, each with a value")
+        require(math.isfinite(sum(knots) + sum(values) + self.fill), "a curve must be finite")
+        rising = all(map(lt, knots, knots[1:])) and all(map(le, values, values[1:]))
+        require(rising, "a curve's knots must rise and its values must not fall")
+
+    def invert(self, coded: Array | float) -> Array:
+        """The column values that give these inputs."""
+        return np.asarray(np.interp(coded, self.values, self.knots))
+
+
+class Flag(Part, frozen=True, tag="flag"):
+    """1 where the column holds the category with index `code` (or a gap, for GAP), else 0."""
+
+    column: int
+    code: int
+
+
+Input: TypeAlias = Curve | Flag
+
+
+def input_range(coded: Input) -> tuple[float, float]:
+    """The least and the greatest number that this input can give."""
+    if isinstance(coded, Flag):
+        return 0.0, 1.0
+    return min(coded.values[0], coded.fill), max(coded.values[-1], coded.fill)

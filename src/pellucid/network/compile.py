@@ -1,0 +1,121 @@
+"""Lay a network out as the flat arrays that the prediction kernel reads."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pellucid.kernels import forward
+from pellucid.kernels.units import ACTIVATIONS, LINEAR, Links
+from pellucid.network.coding import GAP, Curve, Input
+from pellucid.network.layers import Activation, Array, Dense, Distance, GroupMinimum, Layer, Product
+
+
+class _Step(NamedTuple):
+    """Fields after `counts` are arrays, or scalars that hold for every unit or link."""
+
+    operation: int
+    width: int
+    counts: Array  # links a unit
+    source: Any = 0
+    factor: Any = 0
+    term: Any = 0
+    place: Any = 0
+    gain: Any = 0
+    bias: Any = 0
+
+
+def compile_network(
+    n_columns: int, inputs: Sequence[Input], layers: Sequence[Layer]
+) -> forward.Program:
+    steps = [_coding(inputs)]
+    for before, layer, after in zip([None, *layers], layers, [*layers[1:], None], strict=False):
+        if not (isinstance(before, Distance) and isinstance(layer, GroupMinimum)):
+            steps.extend(_steps(layer, steps[-1].width, after))
+
+    units = np.cumsum([0, *(len(step.counts) for step in steps)])
+    starts = np.concatenate([[0], *(step.counts for step in steps)]).cumsum().astype(np.uint32)
+
+    def joined(field: str, bounds: list[int], dtype: type) -> Array:
+        whole: Array = np.empty(bounds[-1], dtype)
+        for step, start, stop in zip(steps, bounds, bounds[1:], strict=False):
+            whole[start:stop] = getattr(step, field)
+        return whole
+
+    by_unit, by_link = units.tolist(), starts[units].tolist()
+    table = [(s.operation, by_unit[i], by_unit[i + 1], s.width) for i, s in enumerate(steps)]
+    return forward.Program(
+        steps=np.array(table, np.uint32),
+        links=Links(
+            starts,
+            joined("source", by_link, np.uint32),
+            joined("factor", by_link, np.float32),
+            joined("term", by_link, np.float32),
+        ),
+        place=joined("place", by_unit, np.uint32),
+        gain=joined("gain", by_unit, np.float32),
+        bias=joined("bias", by_unit, np.float32),
+        shifts=np.array([np.zeros(n_columns), np.ones(n_columns)]),
+        width=max(n_columns, *(step.width for step in steps)),
+    )
+
+
+def _coding(inputs: Sequence[Input]) -> _Step:
+    """A curve's links are its knots and a flag has none. `gain` is the value for a gap."""
+    curves = [coded for coded in inputs if isinstance(coded, Curve)]
+    knots = np.fromiter(chain.from_iterable(curve.knots for curve in curves), float)
+    values = np.fromiter(chain.from_iterable(curve.values for curve in curves), float)
+    slopes = np.zeros(len(knots))
+    runs = knots[1:] - knots[:-1]
+    slopes[:-1] = np.clip((values[1:] - values[:-1]) / np.where(runs > 0, runs, 1), 0, 1e38)
+    counts, gain, bias = np.array(
+        [
+            (len(x.knots), x.fill, x.values[0])
+            if isinstance(x, Curve)
+            else (0, x.code == GAP, np.nan if x.code == GAP else x.code)
+            for x in inputs
+        ]
+    ).T
+    place = [coded.column for coded in inputs]
+    return _Step(forward.CODE, len(inputs), counts, 0, slopes, knots, place, gain, bias)
+
+
+def _steps(layer: Layer, n_in: int, after: Layer | None) -> Iterator[_Step]:
+    width = layer.width(n_in)
+    match layer:
+        case Dense(weights, bias):
+            linked = weights != 0
+            source = linked.nonzero()[1]
+            yield _Step(forward.DENSE, width, linked.sum(1), source, weights[linked], bias=bias)
+        case Distance():
+            yield from _distance(layer, after)
+        case Activation(kind, slope, span):
+            kinds, slopes, chosen = np.full(n_in, LINEAR), np.ones(n_in), slice(*span or (n_in,))
+            kinds[chosen], slopes[chosen] = ACTIVATIONS.index(kind), slope
+            yield _Step(forward.ACTIVATE, width, np.zeros(n_in), place=kinds, gain=slopes)
+        case GroupMinimum():
+            yield _Step(forward.GROUP, width, np.zeros(n_in), place=layer.groups, gain=-1)
+        case Product(factors):
+            counts = np.array([len(pair) for pair in factors])
+            yield _Step(forward.PRODUCT, width, counts, list(chain.from_iterable(factors)))
+
+
+def _distance(layer: Distance, after: Layer | None) -> Iterator[_Step]:
+    """Each unit competes for an output: its class's if a group minimum follows, else its own."""
+    units, n_in = layer.centres.shape
+    roots = np.sqrt(layer.relevances)
+    centres = layer.centres * roots
+    if len(roots) == 1:  # scaling the inputs once saves a multiplication a link
+        if (roots != 1).any():
+            yield _Step(forward.ACTIVATE, n_in, np.zeros(n_in), place=LINEAR, gain=roots[0])
+        step = _Step(forward.PLAIN_DISTANCE, units, np.full(units, n_in), term=centres.ravel())
+    else:
+        linked = roots != 0
+        source = linked.nonzero()[1]
+        step = _Step(forward.DISTANCE, units, linked.sum(1), source, roots[linked], -centres[linked])
+    if isinstance(after, GroupMinimum):
+        step = step._replace(width=len(after.sizes), place=after.groups)
+        yield step._replace(gain=-layer.scales, bias=-layer.offsets)
+    else:
+        yield step._replace(place=np.arange(units), gain=layer.scales, bias=layer.offsets)

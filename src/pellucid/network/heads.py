@@ -1,0 +1,93 @@
+"""What a network's outputs mean: classes or quantities, and when not to trust them."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pellucid.network.graph import Network
+from pellucid.network.layers import Array, Part, require
+
+STATUSES = ("ok", "unsure", "unfamiliar")
+
+
+class Classes(Part, frozen=True, dict=True, tag="classes"):
+    """The highest score wins. Probabilities are softmax(sharpness · score + correction).
+
+    `correction` is empty unless the decision was shifted to meet a recall; it undoes that shift.
+    """
+
+    name: str
+    labels: tuple[Any, ...]
+    dtype: str  # NumPy's name for the labels' type
+    sharpness: float = 1.0
+    correction: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        require(len(set(self.labels)) == len(self.labels) >= 2, "need two or more distinct labels")
+        require(self.array.shape == (len(self.labels),), "labels must be single values")
+        require(0 < self.sharpness < 1e30, "sharpness must be positive and finite")
+        require(len(self.correction) in (0, len(self.labels)), "need one correction a class")
+        require(all(abs(x) < 1e30 for x in self.correction), "corrections must be finite")
+
+    @classmethod
+    def of(cls, name: str, labels: Array) -> "Classes":
+        plain = labels.astype(str) if labels.dtype.kind in "MS" else labels
+        values = [x.item() if isinstance(x, np.generic) else x for x in plain.tolist()]
+        sized = labels.dtype.kind in "SU"  # the labels themselves give the length
+        return cls(name, tuple(values), labels.dtype.kind if sized else labels.dtype.name)
+
+    @cached_property
+    def array(self) -> Array:
+        require(len(self.dtype) == 1 or self.dtype[1].isalpha(), "unknown type of label")
+        return np.array(self.labels, self.dtype)
+
+    @property
+    def width(self) -> int:
+        return len(self.labels)
+
+
+class Quantities(Part, frozen=True, tag="quantities"):
+    """Target k is offsets[k] + scales[k] · output k. A `flat` target is predicted as (n,)."""
+
+    names: tuple[str, ...]
+    offsets: tuple[float, ...]
+    scales: tuple[float, ...]
+    flat: bool = True
+
+    def __post_init__(self) -> None:
+        count = len(self.names)
+        require(len(self.offsets) == len(self.scales) == count, "need a scale and offset a target")
+        require(all(map(math.isfinite, self.offsets + self.scales)), "scales must be finite")
+        require(count == 1 or not self.flat, "several targets cannot be flat")
+
+    @property
+    def width(self) -> int:
+        return len(self.names)
+
+
+class Guard(Part, frozen=True):
+    """Gives each row a status.
+
+    A row is `unfamiliar` if the one output of `familiarity`, a small network of its own over all
+    columns, is below `least_familiarity`. Otherwise it is `unsure` if its highest score leads the
+    next by less than `least_margin`, which cannot happen in regression.
+    """
+
+    familiarity: Network
+    least_familiarity: float
+    least_margin: float
+    false_alarm_rate: float
+
+    def __post_init__(self) -> None:
+        require(self.familiarity.widths[-1] == 1, "familiarity must be a single output")
+        require(math.isfinite(self.least_familiarity + self.least_margin), "a limit is not finite")
+
+    def statuses(self, values: Array, scores: Array) -> Array:
+        """Each row's index into STATUSES."""
+        unfamiliar = self.familiarity.outputs(values)[:, 0] < self.least_familiarity
+        if self.least_margin <= 0 or scores.shape[1] < 2:
+            return 2 * unfamiliar
+        top = np.partition(scores, -2, axis=1)
+        return np.where(unfamiliar, 2, top[:, -1] - top[:, -2] < self.least_margin)

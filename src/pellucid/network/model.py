@@ -1,0 +1,210 @@
+"""The `Model`: what every learner makes, and all that prediction, reports and exports read."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from msgspec import field, structs
+
+from pellucid.kernels import forward
+from pellucid.kernels.threads import in_threads
+from pellucid.network import cells, columns, file
+from pellucid.network.coding import Column
+from pellucid.network.graph import Network
+from pellucid.network.heads import STATUSES, Classes, Guard, Quantities
+from pellucid.network.layers import Array, Dense, Part, require
+from pellucid.network.literal import expand
+from pellucid.network.packed import network_bytes
+from pellucid.network.record import Record
+
+_BLOCK_CELLS = 2**20  # a thread converts and predicts this much of a table at a time
+_BLOCK_ROWS = 2**15
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+class Model(Part, frozen=True, dict=True):
+    """A trained network with its columns and labels. It takes raw values.
+
+    `X` is a NumPy array or a list of rows, read by position, or a data frame, read by column name.
+    `n_jobs` is a number of threads; by default, large tables use every core.
+    """
+
+    columns: tuple[Column, ...]
+    head: Classes | Quantities
+    network: Network
+    guard: Guard | None = None
+    record: Record = field(default_factory=Record)
+
+    def __post_init__(self) -> None:
+        require(len(set(self.features)) == len(self.columns), "column names must differ")
+        require(self.network.widths[-1] == self.head.width, "need one output a class or target")
+        self.network.check_columns(self.columns)
+        if self.guard:
+            self.guard.familiarity.check_columns(self.columns)
+
+    def __repr__(self) -> str:
+        shape = "-".join(map(str, self.network.widths))
+        return f"<Model {self.hash}: {self.task}, {shape}, {self.size_bytes:,} bytes>"
+
+    @property
+    def task(self) -> Literal["classification", "regression"]:
+        return "classification" if isinstance(self.head, Classes) else "regression"
+
+    @property
+    def features(self) -> list[str]:
+        """The names of the input columns, in training order."""
+        return [column.name for column in self.columns]
+
+    @property
+    def unused_features(self) -> list[str]:
+        """The columns that no answer depends on. The status may still read them."""
+        used = set(self.network.used_columns)
+        return [name for j, name in enumerate(self.features) if j not in used]
+
+    @property
+    def classes(self) -> Classes:
+        if not isinstance(self.head, Classes):
+            raise ValueError("A regression model has no classes or probabilities; use predict.")
+        return self.head
+
+    @property
+    def classes_(self) -> Array:
+        return self.classes.array.copy()
+
+    @cached_property
+    def size_bytes(self) -> int:
+        """The constant data that the float C export needs to give an answer."""
+        return network_bytes(self.network)
+
+    @cached_property
+    def hash(self) -> str:
+        """Twelve hex digits that change with anything that can change an answer or a status."""
+        behaviour = (self.columns, self.head, self.network, self.guard)
+        return hashlib.sha256(file.encode(behaviour)).hexdigest()[:12]
+
+    def predict(self, X: Any, n_jobs: int | None = None) -> Array:
+        """Each row's label, or its target values."""
+        head = self.head
+        if isinstance(head, Quantities):
+            out = self.scores(X, n_jobs)
+            out *= head.scales
+            out += head.offsets
+            return out[:, 0] if head.flat else out
+        labels = head.array
+
+        def fill(rows: Array, start: int, out: Array) -> None:
+            winners = np.empty(len(rows), np.intp)
+            self._run(self._program, rows, start, forward.WINNERS, winners)
+            labels.take(winners, None, out, "clip")
+
+        return self._by_blocks(X, (), labels.dtype, fill, n_jobs)
+
+    def predict_proba(self, X: Any, n_jobs: int | None = None) -> Array:
+        """(n, classes), in the order of `classes_`."""
+        return self._outputs(self._calibrated_program, forward.PROBABILITIES, X, n_jobs)
+
+    def scores(self, X: Any, n_jobs: int | None = None) -> Array:
+        """The network's own outputs, (n, classes or targets)."""
+        return self._outputs(self._program, forward.SCORES, X, n_jobs)
+
+    def status(self, X: Any, n_jobs: int | None = None) -> Array:
+        """Each row's status: "ok", "unsure" (a narrow margin) or "unfamiliar" (unlike training)."""
+        guard, names = self.guard, np.array(STATUSES, object)
+        if guard is None:
+            raise ValueError("This model has no status thresholds; fit it with a false_alarm_rate.")
+
+        def fill(rows: Array, start: int, out: Array) -> None:
+            values = self._shift(rows, start)
+            out[:] = names[guard.statuses(values, self.network.outputs(values))]
+
+        return self._by_blocks(X, (), names.dtype, fill, n_jobs)
+
+    def values(self, X: Any) -> Array:
+        """The table as `network` reads it: float32 (n, columns). See `network.coding`."""
+
+        def fill(rows: Array, start: int, out: Array) -> None:
+            out[:] = self._shift(rows, start)
+
+        return self._by_blocks(X, (len(self.columns),), np.float32, fill, None)
+
+    def expand(self) -> "Model":
+        """The same prototype classifier, built of the paper's two-input neurons."""
+        head = structs.replace(self.classes, sharpness=60.0, correction=())  # outputs are 0 or 1
+        return Model(self.columns, head, expand(self.network), None, self.record)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file. A failure leaves any earlier file whole."""
+        for label in self.head.labels if isinstance(self.head, Classes) else ():
+            if type(label) not in (str, int, float, bool):
+                raise ValueError(f"A model file cannot hold the label {label!r}; use text for it.")
+        file.write(self, path)
+
+    @cached_property
+    def _program(self) -> forward.Program:
+        shifts = np.array([[c.offset for c in self.columns], [c.scale for c in self.columns]], float)
+        return self.network.program._replace(shifts=shifts)
+
+    @cached_property
+    def _calibrated_program(self) -> forward.Program:
+        head = self.classes
+        correction = np.array(head.correction or [0.0] * head.width)
+        layers = (*self.network.layers, Dense(head.sharpness * np.eye(head.width), correction))
+        program = structs.replace(self.network, layers=layers).program
+        return program._replace(shifts=self._program.shifts)
+
+    def _shift(self, rows: Array, start: int) -> Array:
+        columns.refuse_infinities(self.columns, rows, start)
+        return columns.shift(self.columns, rows)
+
+    def _run(self, program: forward.Program, rows: Array, start: int, answer: int, out: Array) -> None:
+        if forward.run(program, rows, answer, out):
+            columns.refuse_infinities(self.columns, rows, start)
+
+    def _outputs(self, program: forward.Program, answer: int, X: Any, n_jobs: int | None) -> Array:
+        def fill(rows: Array, start: int, out: Array) -> None:
+            self._run(program, rows, start, answer, out)
+
+        return self._by_blocks(X, (self.head.width,), np.float64, fill, n_jobs)
+
+    @cached_property
+    def _all_numbers(self) -> bool:
+        return all(column.kind != "category" for column in self.columns)
+
+    def _by_blocks(
+        self,
+        X: Any,
+        shape: tuple[int, ...],
+        dtype: Any,
+        fill: Callable[[Array, int, Array], None],
+        n_jobs: int | None,
+    ) -> Array:
+        """Fill an output a block of rows at a time, so that memory does not grow with the table."""
+        table = X if type(X) is np.ndarray and X.ndim == 2 else cells.as_table(X)
+        n_rows = len(table)
+        out = np.empty((n_rows, *shape), dtype)
+        step = min(_BLOCK_ROWS, _BLOCK_CELLS // len(self.columns))
+        direct = self._all_numbers and type(table) is np.ndarray and table.dtype in _FLOATS
+        if direct:
+            columns.check_width(table.shape[1], len(self.columns))
+            if n_rows <= step:
+                fill(table, 0, out)
+                return out
+        else:
+            by_name = self.record.named_columns
+            sources = columns.matched(cells.cells_of(cells.as_table(table)), self.columns, by_name)
+
+        def block(start: int) -> None:
+            stop = min(start + step, n_rows)
+            rows = table[start:stop] if direct else columns.read_rows(self.columns, sources, start, stop)
+            fill(rows, start, out[start:stop])
+
+        in_threads(block, range(0, n_rows, step), n_jobs)
+        return out
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model file. A damaged or newer one raises ValueError."""
+    return file.read(Model, path)
