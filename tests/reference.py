@@ -70,7 +70,9 @@ def random_model(seed, kind="prototype", n_out=3, regression=False, categories=T
         shape = (1 if shared else units, n_in)
         relevances = rng.uniform(0.1, 1, shape) * (shared or rng.random(shape) < 0.6)
         centres = rng.uniform(-1.5, 1.5, (units, n_in))
-        return Distance(centres, relevances, rng.uniform(0.5, 2, units), offsets * rng.random(units))
+        return Distance(
+            centres, relevances, rng.uniform(0.5, 2, units), offsets * rng.random(units)
+        )
 
     n_in, sizes = len(inputs), rng.integers(1, 6, n_out)
     if kind == "prototype":

@@ -57,7 +57,9 @@ def test_frames_are_matched_by_name(frame):
 
 def test_an_unseen_category_is_a_gap():
     model = random_model(2)
-    unseen, gap, loose, red = model.scores([[0, 1, 2, 3, c] for c in ("mauve", None, " RED", "red")])
+    unseen, gap, loose, red = model.scores(
+        [[0, 1, 2, 3, c] for c in ("mauve", None, " RED", "red")]
+    )
     assert_array_equal(unseen, gap)
     assert_array_equal(loose, red)
     assert (red != gap).any()

@@ -6,6 +6,7 @@ Vectors take `+ - * /` and `<  <=  >  >=  ==  !=`, with scalars broadcast. A com
 for `where`. Loads and stores are not bounds-checked.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -30,7 +31,7 @@ Vector: TypeAlias = Any
 
 def aligned(*shape: int) -> Floats:
     """Return zeros that start on a cache line, so that no vector straddles two."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     spare = np.zeros(size + 16, np.float32)
     start = -spare.ctypes.data % 64 // 4
     return spare[start : start + size].reshape(shape)
@@ -110,7 +111,9 @@ def _llvm(name: str) -> Callable[..., Any]:
         kind = values[0].type
         signature = ir.FunctionType(kind, [kind] * len(values))
         symbol = f"llvm.{name}.v{kind.count}f32"
-        return builder.call(cgutils.get_or_insert_function(builder.module, signature, symbol), values)
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, signature, symbol), values
+        )
 
     return emit
 
@@ -203,6 +206,17 @@ def total(typing: Any, vector: Any) -> Any:
         return builder.extract_element(value, ir.IntType(32)(0))
 
     return types.float32(vector), lower
+
+
+@intrinsic
+def lanes_of(typing: Any, mask: Any) -> Any:
+    """A tile's mask as the bits of an int64, to walk with `first_lane` and `bits &= bits - 1`."""
+    return types.int64(mask), lambda _, builder, __, x: builder.bitcast(x[0], ir.IntType(TILE))
+
+
+@intrinsic
+def first_lane(typing: Any, bits: Any) -> Any:
+    return types.int64(bits), lambda _, builder, __, x: builder.cttz(x[0], ir.IntType(1)(1))
 
 
 @piece

@@ -53,7 +53,9 @@ class Curve(Part, frozen=True, tag="curve"):
         force_setattr(self, "knots", knots)
         force_setattr(self, "values", values)
         force_setattr(self, "fill", array("f", [self.fill])[0])
-        require(len(knots) == len(values) >= 2, "a curve needs two knots or more, each with a value")
+        require(
+            len(knots) == len(values) >= 2, "a curve needs two knots or more, each with a value"
+        )
         require(math.isfinite(sum(knots) + sum(values) + self.fill), "a curve must be finite")
         rising = all(map(lt, knots, knots[1:])) and all(map(le, values, values[1:]))
         require(rising, "a curve's knots must rise and its values must not fall")

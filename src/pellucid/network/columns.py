@@ -41,7 +41,9 @@ def locate(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
 
 def check_width(found: int, expected: int, owner: str = "the model") -> None:
     if found != expected:
-        raise ValueError(f"X has {found} features, but {owner} is expecting {expected} features as input.")
+        raise ValueError(
+            f"X has {found} features, but {owner} is expecting {expected} features as input."
+        )
 
 
 def matched(table: cells.Cells, columns: Sequence[Column], by_name: bool) -> list[Any]:

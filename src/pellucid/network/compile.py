@@ -113,7 +113,9 @@ def _distance(layer: Distance, after: Layer | None) -> Iterator[_Step]:
     else:
         linked = roots != 0
         source = linked.nonzero()[1]
-        step = _Step(forward.DISTANCE, units, linked.sum(1), source, roots[linked], -centres[linked])
+        step = _Step(
+            forward.DISTANCE, units, linked.sum(1), source, roots[linked], -centres[linked]
+        )
     if isinstance(after, GroupMinimum):
         step = step._replace(width=len(after.sizes), place=after.groups)
         yield step._replace(gain=-layer.scales, bias=-layer.offsets)

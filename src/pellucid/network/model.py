@@ -144,7 +144,9 @@ class Model(Part, frozen=True, dict=True):
 
     @cached_property
     def _program(self) -> forward.Program:
-        shifts = np.array([[c.offset for c in self.columns], [c.scale for c in self.columns]], float)
+        shifts = np.array(
+            [[c.offset for c in self.columns], [c.scale for c in self.columns]], float
+        )
         return self.network.program._replace(shifts=shifts)
 
     @cached_property
@@ -159,7 +161,9 @@ class Model(Part, frozen=True, dict=True):
         columns.refuse_infinities(self.columns, rows, start)
         return columns.shift(self.columns, rows)
 
-    def _run(self, program: forward.Program, rows: Array, start: int, answer: int, out: Array) -> None:
+    def _run(
+        self, program: forward.Program, rows: Array, start: int, answer: int, out: Array
+    ) -> None:
         if forward.run(program, rows, answer, out):
             columns.refuse_infinities(self.columns, rows, start)
 
@@ -198,7 +202,11 @@ class Model(Part, frozen=True, dict=True):
 
         def block(start: int) -> None:
             stop = min(start + step, n_rows)
-            rows = table[start:stop] if direct else columns.read_rows(self.columns, sources, start, stop)
+            rows = (
+                table[start:stop]
+                if direct
+                else columns.read_rows(self.columns, sources, start, stop)
+            )
             fill(rows, start, out[start:stop])
 
         in_threads(block, range(0, n_rows, step), n_jobs)

@@ -1,0 +1,241 @@
+"""Training a prototype network: curves, an optional projection, distances and class minima.
+
+The loss is cross-entropy over the negated class minima. Each row counts in proportion to its
+class's probability to the power `trust`, so that a wrong label soon stops pulling (generalised
+cross-entropy: Zhang and Sabuncu, 2018). Only the nearest cluster of a contending class has a
+gradient, so the backward pass visits single rows, with its lanes across the inputs.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pellucid.kernels.curves import Segments, curves_backward, curves_forward
+from pellucid.kernels.dense import add_products, add_weight_gradient, fill
+from pellucid.kernels.jit import kernel, piece
+from pellucid.kernels.optimiser import adam
+from pellucid.kernels.units import Links, exponentiate, weighted_distance
+from pellucid.kernels.vector import (
+    TILE,
+    Floats,
+    Indices,
+    Ints,
+    clip,
+    exp,
+    first_lane,
+    fma,
+    lanes_of,
+    load,
+    load_at,
+    log,
+    minimum,
+    splat,
+    store,
+    store_at,
+    total,
+    where,
+)
+
+PAD = 8  # rows of `centres` and `roots` are padded with zeros to a multiple of this
+
+
+class Clusters(NamedTuple):
+    """Cluster k gives exp(sizes[k, 0]) · Σ (roots (x − centres))² + sizes[k, 1]."""
+
+    centres: Floats
+    roots: Floats
+    sizes: Floats
+
+
+class Net(NamedTuple):
+    segments: Segments
+    projection: Floats  # (m, inputs); its outputs follow the inputs in the tile
+    projection_gradient: Floats
+    first: int  # the clusters read the tile from here on
+    bounds: Indices  # class c owns clusters bounds[c] to bounds[c + 1]
+    clusters: Clusters
+    gradient: Clusters
+    anchors: Floats  # where each root is pulled: to the mean over clusters
+
+
+class Rows(NamedTuple):
+    positions: Floats  # (tiles, inputs, TILE)
+    labels: Floats  # (tiles, 2, TILE): class and weight
+    noise: Floats  # a pool of standard normal numbers, a power of two and a TILE long
+    blur: Floats  # the noise on each input's position
+
+
+class Loss(NamedTuple):
+    trust: float
+    pull: float  # of a row's own centre toward it
+    floor: float  # smaller gradients are skipped
+
+
+@piece
+def _link(net: Net, width: int, links: Links, gains: Floats) -> None:
+    """List the links that are not zero, so that the forward pass costs only what is left."""
+    centres, roots, sizes = net.clusters
+    e = 0
+    for k in range(len(centres)):
+        links.starts[k] = e
+        gains[k] = np.exp(sizes[k, 0])
+        for j in range(width):
+            slot = np.uint32(e)
+            links.source[slot] = j
+            links.factor[slot] = roots[k, j]
+            links.term[slot] = -roots[k, j] * centres[k, j]
+            e += roots[k, j] != 0
+    links.starts[len(centres)] = e
+
+
+@piece
+def _anchor(roots: Floats, anchors: Floats) -> None:
+    for j in range(0, roots.shape[1], PAD):
+        mean = splat(0.0, PAD)
+        for k in range(len(roots)):
+            mean += load_at(roots[k], j, PAD)
+        for k in range(len(roots)):
+            store_at(anchors[k], j, mean / len(roots))
+
+
+@piece
+def _compete(
+    x: Floats, net: Net, links: Links, gains: Floats, scores: Floats, nearest: Floats
+) -> None:
+    for c in range(len(scores)):
+        best, winner = splat(np.inf, TILE), splat(net.bounds[c], TILE)
+        for k in range(net.bounds[c], net.bounds[c + 1]):
+            distance = fma(weighted_distance(x, links, k), gains[k], net.clusters.sizes[k, 1])
+            winner = where(distance < best, k, winner)
+            best = minimum(distance, best)
+        store(scores, c, -best)
+        store(nearest, c, winner)
+
+
+@piece
+def _blame(row: Floats, k: int, g: float, pull: float, net: Net, gain: float, back: Floats) -> None:
+    """Carry the gradient `g` of cluster k's distance to its parameters, and into `back`."""
+    centre, root = net.clusters.centres[k], net.clusters.roots[k]
+    to_centre, to_root = net.gradient.centres[k], net.gradient.roots[k]
+    twice, drawn = np.float32(2) * g * gain, np.float32(2) * pull * gain
+    distance = splat(0.0, PAD)
+    for j in range(0, len(centre), PAD):
+        s = load_at(root, j, PAD)
+        gap = load_at(row, j, PAD) - load_at(centre, j, PAD)
+        scaled = s * gap
+        slope = s * scaled
+        distance = fma(scaled, scaled, distance)
+        store_at(to_centre, j, fma(slope, -twice - drawn, load_at(to_centre, j, PAD)))
+        store_at(to_root, j, fma(scaled * gap, twice, load_at(to_root, j, PAD)))
+        store_at(back, j, fma(slope, twice, load_at(back, j, PAD)))
+    net.gradient.sizes[k, 0] += g * gain * total(distance)
+    net.gradient.sizes[k, 1] += g
+
+
+@kernel
+def train(
+    state: Floats,
+    step: int,
+    order: Ints,
+    rates: Floats,
+    net: Net,
+    rows: Rows,
+    loss: Loss,
+    survey: Floats,
+) -> None:
+    """Cut the tiles of `order` into one batch for each of `rates`, and step after each.
+
+    Given a `survey` (tiles, 3 + width, TILE) it trains nothing, and writes there each row's own
+    nearest cluster, nearest rival, own probability and place in the clusters' space.
+    """
+    n_in, n_classes = rows.positions.shape[1], len(net.bounds) - 1
+    n_clusters, padded = net.clusters.centres.shape
+    depth = n_in + len(net.projection)
+    width = depth - net.first
+    slots = n_clusters * width + 1
+    whole = np.empty(slots + n_clusters + 1, np.uint32)
+    real = np.empty(
+        (2 * depth + 2 * n_classes + n_in + 2 * padded) * TILE + 2 * slots + n_clusters, np.float32
+    )
+    tiles = real[: (2 * depth + 2 * n_classes + n_in + 2 * padded) * TILE].reshape((-1, TILE))
+    x, to_x, blurred = tiles[:depth], tiles[depth : 2 * depth], tiles[2 * depth : 2 * depth + n_in]
+    per_class = tiles[2 * depth + n_in :]
+    scores, nearest = per_class[:n_classes], per_class[n_classes : 2 * n_classes]
+    by_row = per_class[2 * n_classes :].reshape((2, TILE, padded))
+    rest = real[tiles.size :]
+    links = Links(whole[slots:], whole[:slots], rest[:slots], rest[slots : 2 * slots])
+    gains = rest[2 * slots :]
+    space, to_space = x[net.first :], to_x[net.first :]
+    fill(per_class, 2 * n_classes + 2 * padded, 0.0)
+    chance = np.int64(step)
+
+    for b in range(len(rates)):
+        _link(net, width, links, gains)
+        start, stop = b * len(order) // len(rates), (b + 1) * len(order) // len(rates)
+        for t in order[start:stop]:
+            positions = rows.positions[t]
+            if len(rows.noise) and not len(survey):
+                for j in range(n_in):
+                    chance = chance * 6364136223846793005 + 1442695040888963407
+                    noise = load_at(rows.noise, (chance >> 33) & (len(rows.noise) - TILE - 1), TILE)
+                    top = max(net.segments.starts[j + 1] - net.segments.starts[j], 1)
+                    store(blurred, j, clip(fma(noise, rows.blur[j], load(positions, j)), 0.0, top))
+                positions = blurred
+            curves_forward(positions, net.segments, x)
+            fill(x[n_in:], depth - n_in, 0.0)
+            add_products(x, net.projection, x[n_in:])
+            _compete(space, net, links, gains, scores, nearest)
+
+            label, weight = load(rows.labels[t], 0), load(rows.labels[t], 1)
+            share = 1.0 / exponentiate(scores, n_classes)
+            right = own = rival = strongest = splat(0.0, TILE)
+            for c in range(n_classes):
+                right = where(label == c, load(scores, c) * share, right)
+            if len(survey):
+                for c in range(n_classes):
+                    own = where(label == c, load(nearest, c), own)
+                    other = where(label == c, 0.0, load(scores, c))
+                    rival = where(other > strongest, load(nearest, c), rival)
+                    strongest = where(other > strongest, other, strongest)
+                store(survey[t], 0, own)
+                store(survey[t], 1, rival)
+                store(survey[t], 2, right)
+                for j in range(width):
+                    store(survey[t], 3 + j, load(space, j))
+                continue
+
+            weight *= exp(loss.trust * log(right))
+            active = lanes_of(weight * (1.0 - right) > loss.floor)
+            bits = active
+            while bits:
+                i = first_lane(bits)
+                bits &= bits - 1
+                row = by_row[0, i]
+                for j in range(width):
+                    row[j] = space[j, i]
+            store(to_x, 0, weight * loss.pull)
+            for c in range(n_classes):
+                g = weight * (where(label == c, 1.0, 0.0) - load(scores, c) * share)
+                store(scores, c, g)
+                bits = lanes_of(abs(g) > 0.25 * loss.floor) & active
+                while bits:
+                    i = first_lane(bits)
+                    bits &= bits - 1
+                    k = np.uint32(nearest[c, i])
+                    pull = to_x[0, i] * np.float32(scores[c, i] > 0)
+                    _blame(by_row[0, i], k, scores[c, i], pull, net, gains[k], by_row[1, i])
+            fill(to_x, depth, 0.0)
+            while active:
+                i = first_lane(active)
+                active &= active - 1
+                back = by_row[1, i]
+                for j in range(width):
+                    to_space[j, i] = back[j]
+                    back[j] = 0.0
+            add_weight_gradient(x, to_x[n_in:], net.projection_gradient)
+            if len(net.segments.rises):
+                add_products(to_x[n_in:], net.projection.T, to_x)
+                curves_backward(positions, net.segments, to_x)
+        if not len(survey):
+            _anchor(net.clusters.roots, net.anchors)
+            adam(state, step + b + 1, rates[b], 1.0 / ((stop - start) * TILE))

@@ -1,0 +1,72 @@
+"""A labelled table as the learners see it, and the job that they are given."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pellucid.network.coding import Column
+from pellucid.network.heads import Classes, Quantities
+from pellucid.network.layers import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    columns: tuple[Column, ...]
+    values: Array  # float32 (n, columns), C-ordered: what a Network reads
+    target: Array  # class indices (n,), or standardised float32 quantities (n, targets)
+    weights: Array  # float32 (n,), positive, with a mean near 1
+    head: Classes | Quantities
+    usable: tuple[int, ...]  # the columns that the network may read
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def classifies(self) -> bool:
+        return isinstance(self.head, Classes)
+
+    def take(self, rows: Array) -> "Data":
+        values, target, weights = self.values[rows], self.target[rows], self.weights[rows]
+        return replace(self, values=values, target=target, weights=weights)
+
+    def sample(self, most: int, rng: np.random.Generator) -> "Data":
+        """About `most` rows. Rare classes are kept whole, and weights keep each class's total."""
+        if len(self) <= most:
+            return self
+        if not self.classifies:
+            return self.take(np.sort(rng.choice(len(self), most, replace=False)))
+        counts = np.bincount(self.target, minlength=self.head.width).clip(1)
+        shares = np.clip(most / len(self), most / (4 * len(counts) * counts), 1).clip(max=1)
+        kept = rng.random(len(self)) < shares[self.target]
+        kept[np.unique(self.target, return_index=True)[1]] = True
+        part = self.take(np.flatnonzero(kept))
+        weights = part.weights / shares[part.target]
+        return replace(part, weights=(weights / weights.mean()).astype(np.float32))
+
+
+Split = tuple[Array, Array]  # the rows that train, and the rows that validate
+
+
+@dataclass(frozen=True)
+class Job:
+    """Budgets and means, common to every learner."""
+
+    seed: int = 0
+    max_bytes: int | None = None
+    max_features: int | None = None
+    deadline: float = math.inf  # on time.monotonic()
+    n_jobs: int | None = None
+    splits: Sequence[Split] = ()  # if empty, the sizing routine draws its own
+    split_name: str = ""
+    report: Callable[[str], None] | None = None  # takes one line of progress, from any thread
+
+    @property
+    def out_of_time(self) -> bool:
+        return time.monotonic() > self.deadline
+
+    def rng(self, *purpose: int) -> np.random.Generator:
+        """Random numbers that depend only on the seed and on `purpose`."""
+        return np.random.default_rng([self.seed, *purpose])
