@@ -30,3 +30,17 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def check_output(path: Path | None, *inputs: Path | None) -> None:
+    """Refuse, before any work, an output that cannot be written or that would destroy an input."""
+    if path is None:
+        return
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder; give the output a file's name.")
+    if not path.resolve().parent.is_dir():
+        raise FileNotFoundError(f"The folder {path.parent} does not exist; create it first.")
+    for source in filter(None, inputs):
+        linked = path.is_file() and source.is_file() and path.samefile(source)
+        if linked or path.resolve() == source.resolve():
+            raise ValueError(f"{path} is both read and written; give the output another name.")

@@ -1,0 +1,73 @@
+"""Results go to standard output, and notices and progress to standard error, always as plain text."""
+
+import re
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+# What a terminal would act on: control characters, and those that reorder text.
+_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_QUIET_SECONDS = 5.0  # between lines of progress in a log
+
+
+def plain(text: object) -> str:
+    """A user's text on one line, with control characters spelt out."""
+    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def _lines(text: str) -> str:
+    return "\n".join(map(plain, text.split("\n")))
+
+
+def say(text: str = "") -> None:
+    print(_lines(text))
+
+
+def notice(text: str) -> None:
+    print(_lines(text), file=sys.stderr)
+
+
+def say_json(content: Any) -> None:
+    import json
+
+    import msgspec
+
+    compact = msgspec.json.encode(content, enc_hook=lambda array: array.tolist())  # NaN is null
+    print(json.dumps(json.loads(compact), indent=2))  # in ASCII, so that no terminal acts on it
+
+
+def say_table(
+    header: Sequence[str] | None, rows: Iterable[Sequence[object]], left: int = 1
+) -> None:
+    """Aligned columns, the first `left` of them flush left. No cell is cut or wrapped."""
+    from rich.cells import cell_len
+
+    lines = [list(map(plain, row)) for row in ([header, *rows] if header else rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        pads = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
+        cells = [cell + pads[j] if j < left else pads[j] + cell for j, cell in enumerate(line)]
+        print("  ".join(cells).rstrip())
+
+
+@contextmanager
+def progress(title: str) -> Iterator[Callable[[str], None]]:
+    """Yield a function that shows a line of progress: live on a terminal, now and then in a log."""
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.text import Text
+
+        with Console(stderr=True).status(Text(plain(title))) as status:
+            yield lambda line: status.update(Text(plain(f"{title}: {line}")))
+        return
+    last = time.monotonic()
+
+    def report(line: str) -> None:
+        nonlocal last
+        if time.monotonic() - last > _QUIET_SECONDS:
+            last = time.monotonic()
+            notice(f"{title}: {line}")
+
+    yield report
