@@ -1,0 +1,1 @@
+"""Radial basis networks: four ways to place the units, gradient refinement, and their size."""

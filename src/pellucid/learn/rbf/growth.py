@@ -1,0 +1,140 @@
+"""Networks of a given size or of ever larger sizes, with or without refinement."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from pellucid.kernels.radial import Layers
+from pellucid.learn.compact import compact
+from pellucid.learn.data import Data, Job
+from pellucid.learn.inputs import plan_inputs
+from pellucid.learn.losses import softmax
+from pellucid.learn.rbf.refine import RR, R, Refiner, State
+from pellucid.learn.rbf.units import Basis, Placer, Sample, solve_output, targets_of
+from pellucid.learn.sizing import Fit, Stage, choose_size, in_sample
+from pellucid.network.graph import Network
+
+_SEARCH_ROWS = 4000  # rows that place units which will not be refined
+_ROUGH_ROWS = 500
+
+
+@dataclass(frozen=True)
+class Learner:
+    place: Placer
+    basis: Basis
+    refine: bool
+
+    def fit(self, data: Data, job: Job, count: int | None) -> Fit:
+        """A network of `count` units, or of the size that validates best."""
+        P = R if data.classifies else RR
+        if count is not None:
+            build = self._refined if self.refine else self._placed
+            return in_sample(compact(build(count, job, data), data, job.max_bytes), data, job)
+        if not self.refine:
+            return choose_size(data, job, {"columns": self._placed_stages})
+        families = {
+            "columns": partial(self._grown, False),
+            "projection": partial(self._grown, True),
+        }
+        families = {k: v for (k, v), c in zip(families.items(), "CB") if c in P["fam"]}
+        return choose_size(data, job, families, {"projection": P["handicap"]})
+
+    def _placed(self, count: int, job: Job, data: Data) -> Network:
+        """The search alone, under a least-squares output layer."""
+        inputs, rng = plan_inputs(data), job.rng(4, count)
+
+        def sample(part: Data) -> Sample:
+            return Sample(inputs.apply(part.values), targets_of(part), part.weights, self.basis)
+
+        few = data.sample(max(_SEARCH_ROWS, 10 * count), rng)
+        units = self.place(sample(few), count, False, job, rng)
+        layers = units.layers(self.basis, solve_output(sample(data), units)[0])
+        return Network(inputs.n_columns, inputs.coded(), layers)
+
+    def _placed_stages(self, data: Data, job: Job, _: np.random.Generator) -> Iterator[Stage]:
+        for count in _sizes(data, job):
+            build = partial(self._placed, count, job)
+            yield Stage(build(data), count, build)
+
+    def _refined(self, count: int, job: Job, data: Data) -> Network:
+        rng = job.rng(4)
+        state = self._empty(data, False, rng)
+        refiner = Refiner(data, state.inputs, job, rng)
+        return refiner.train(
+            self._enlarged(state, count, data, job, rng), refiner.R.get("fixed", 4)
+        ).network()
+
+    def _grown(
+        self, projected: bool, data: Data, job: Job, rng: np.random.Generator
+    ) -> Iterator[Stage]:
+        """Each size keeps the units of the last, and places the new ones where those fail."""
+        state = self._empty(data, projected, rng)
+        refiner = Refiner(data, state.inputs, job, rng)
+        for count in _sizes(data, job):
+            state = refiner.train(self._enlarged(state, count, data, job, rng))
+            yield Stage(state.network(), count, partial(_finish, state, job))
+
+    def _empty(self, data: Data, projected: bool, rng: np.random.Generator) -> State:
+        P = R if data.classifies else RR
+        inputs = plan_inputs(data, P["knots"], P["even"])
+        projection = np.empty((0, len(inputs)))
+        if projected:
+            few = data.sample(2000, rng)
+            x, targets = inputs.apply(few.values), targets_of(few)
+            x, targets = x - x.mean(0), targets - targets.mean(0)
+            links = (targets / (targets.std(0) + 1e-6)).T @ x / len(x)
+            strengths, axes = np.linalg.eigh(x.T @ x / len(x) + links.T @ links)
+            m = P["dims"]
+            projection = (axes[:, -m:] / (strengths[-m:].clip(0) + 0.1) ** 0.25).T
+        none, width = np.empty((0, len(projection) or len(inputs))), data.head.width
+        layers = Layers(projection, none, none, np.empty(0), np.empty((width, 0)), np.zeros(width))
+        return State(self.basis, inputs, inputs.rises, layers)
+
+    def _enlarged(
+        self, state: State, count: int, data: Data, job: Job, rng: np.random.Generator
+    ) -> State:
+        """Add units up to `count`, placed by the metric that the old ones have learnt."""
+        P = R if data.classifies else RR
+        old = state.layers
+        new = count - len(old.gains)
+        few = data.sample(max(_ROUGH_ROWS, 16 * new), rng)
+        x, targets, weights = state.inputs.apply(few.values), targets_of(few), few.weights
+        x = x @ old.projection.T if len(old.projection) else x
+        metric = np.ones(x.shape[1])
+        if len(old.gains):
+            metric = np.sqrt((old.roots**2).mean(0)) + 0.01
+            outputs = state.network().outputs(few.values)
+            if data.classifies:
+                weights = weights * (1.001 - (softmax(outputs) * targets).sum(1))
+            else:
+                targets = targets - outputs
+        sample = Sample((x * metric).astype(np.float32), targets, weights, self.basis)
+        units = self.place(sample, new, True, job, rng)
+        widths = units.widths / np.exp(np.log(units.widths).mean())
+        widths = (
+            widths.clip(0.5, 2) * sample.radius * P["wide"] * (count / 4) ** -P.get("wpow", 0.25)
+        )
+        layers = old._replace(
+            centres=np.vstack([old.centres, units.centres / metric]),
+            roots=np.vstack([old.roots, metric / widths]),
+            gains=np.append(old.gains, np.zeros(new)),
+            weights=np.hstack([old.weights, np.zeros((len(old.bias), new))]),
+        )
+        return replace(state, layers=layers)
+
+
+def _finish(state: State, job: Job, data: Data) -> Network:
+    refiner = Refiner(data, state.inputs, job, job.rng(4))
+    return refiner.train(state, refiner.R["fin"]).network()
+
+
+def _sizes(data: Data, job: Job) -> Iterator[int]:
+    P = R if data.classifies else RR
+    count = max(P["start"], data.head.width)
+    if job.max_bytes is not None:
+        count = int(np.clip(job.max_bytes // (8 * (len(data.usable) + data.head.width)), 1, count))
+    yield count
+    while (count := 2 * count) <= min(P["most"], len(data) // P.get("per", 12)):
+        yield count

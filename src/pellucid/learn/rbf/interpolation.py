@@ -1,0 +1,58 @@
+"""Exact interpolation (Powell, 1987): a unit on every distinct row."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from pellucid.learn.data import Data
+from pellucid.learn.inputs import plan_inputs
+from pellucid.learn.rbf.units import (
+    LOCAL_BASES,
+    Basis,
+    Sample,
+    Units,
+    solve_output,
+    spacing,
+    targets_of,
+)
+from pellucid.network.graph import Network
+from pellucid.network.layers import Array, Dense
+
+MOST_ROWS = 4000
+
+
+def interpolate(data: Data, basis: Basis) -> Network:
+    """Rows with the same inputs share a unit, which answers with the mean of their targets."""
+    inputs = plan_inputs(data)
+    x, first, twin = np.unique(inputs.apply(data.values), True, True, axis=0)
+    if len(x) > MOST_ROWS:
+        raise ValueError(
+            f"Interpolation puts a unit on every distinct row, and this table has {len(x):,}; "
+            f"the limit is {MOST_ROWS:,}. Use another algorithm, such as 'kmeans'."
+        )
+    sums = np.zeros((len(x), data.head.width))
+    np.add.at(sums, twin, targets_of(data) * data.weights[:, None].astype(np.float64))
+    sample = Sample(x, sums / np.bincount(twin, data.weights)[:, None], np.ones(len(x)), basis)
+    widths = spacing(x, 1, sample.radius)
+    if basis not in LOCAL_BASES:  # their theory needs one width for all
+        widths[:] = np.median(widths)
+    units = Units(x, widths)
+
+    def network(output: Dense) -> Network:
+        return Network(inputs.n_columns, inputs.coded(), units.layers(basis, output))
+
+    def error(candidate: Network) -> float:
+        misses = candidate.outputs(data.values[first]) - sample.targets
+        return float(np.nan_to_num((misses**2).mean(), nan=np.inf))
+
+    candidates = []
+    with suppress(ValueError):  # the system is singular, or its weights overflow
+        candidates.append(network(_exact(sample.answers(units), sample.targets)))
+    if not candidates or error(candidates[0]) > 1e-4:  # too ill-conditioned for float32
+        candidates.append(network(solve_output(sample, units)[0]))
+    return min(candidates, key=error)
+
+
+def _exact(answers: Array, targets: Array) -> Dense:
+    bias = targets.mean(0)
+    return Dense(np.linalg.solve(answers.T.astype(np.float64), targets - bias).T, bias)
