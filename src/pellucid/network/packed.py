@@ -1,11 +1,12 @@
 """The packed layout of a network's constants. `size_bytes`, budgets and the C export all read it.
 
 Packing is lossless. Each table takes the narrowest type that holds it exactly, so a learner makes
-a network small by putting its numbers on a grid (`snap`) and by zeroing links.
+a network small by putting its numbers on a grid (`snap`) and by zeroing links. A head
+needs no table to give an answer: a target's scale and offset are operands in the code.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -26,9 +27,8 @@ class Table(NamedTuple):
 Tables = dict[str, Table]
 
 
-def _grid(values: Array, bits: int) -> float:
-    """The least power of two with which `bits` bits, signed only if need be, span the values."""
-    low, high = float(values.min()), float(values.max())
+def _grid(low: float, high: float, bits: int) -> float:
+    """The least power of two with which `bits` bits, signed only if need be, span low to high."""
     top = 2**bits - 1 if low >= 0 else 2 ** (bits - 1) - 1
     return float(2.0 ** math.ceil(math.log2(max(high, -low, 1e-30) / top)))
 
@@ -37,19 +37,36 @@ def snap(values: Array, bits: int) -> Array:
     """Round values so that they pack into 8 or 16 bits each. 32 leaves them as they are."""
     if bits >= 32 or not values.size:
         return values
-    step = _grid(values, bits)
+    step = _grid(float(values.min()), float(values.max()), bits)
     return np.asarray(np.rint(values / step) * step)
+
+
+def _knot_steps(knots: Array, starts: Array) -> Array:
+    """Each curve's least power of two with which int16 spans its knots."""
+    peaks = np.maximum(-knots[starts[:-1]], knots[starts[1:] - 1]).clip(1e-30)
+    return np.asarray(np.exp2(np.ceil(np.log2(peaks / 32767))))
+
+
+def snap_knots(knots: Array, starts: Array) -> Array:
+    """Round knots so that they pack into 16 bits each. Close neighbours may become equal.
+
+    Curve j owns knots starts[j] to starts[j + 1], and gets a grid of its own.
+    """
+    starts = starts.astype(np.intp)
+    steps = _knot_steps(knots, starts).repeat(np.diff(starts))
+    return np.asarray(np.rint(knots / steps) * steps)
 
 
 def _numbers(values: Array | Sequence[float]) -> Table:
     flat = np.asarray(values, np.float64).ravel()
-    if not flat.size or (flat == flat[0]).all():
-        return Table(np.empty(0, np.float32), float(flat[0]) if flat.size else 0.0)
+    low, high = (float(flat.min()), float(flat.max())) if flat.size else (0.0, 0.0)
+    if low == high:
+        return Table(np.empty(0, np.float32), low)
     for bits in (8, 16):
-        step = _grid(flat, bits)
+        step = _grid(low, high, bits)
         codes = flat / step
         if (codes == np.rint(codes)).all():
-            return Table(codes.astype(f"{'u' if flat.min() >= 0 else 'i'}{bits // 8}"), step)
+            return Table(codes.astype(f"{'u' if low >= 0 else 'i'}{bits // 8}"), step)
     return Table(flat.astype(np.float32))
 
 
@@ -60,29 +77,55 @@ def _indices(values: Array | Sequence[int]) -> Table:
     return Table(flat.astype(np.min_scalar_type(flat.max())), 1)
 
 
-def _nbytes(tables: Tables) -> int:
+def table_bytes(tables: Tables) -> int:
     return sum(table.stored.nbytes for table in tables.values())
 
 
-def _matrices(linked: Array, **matrices: Array) -> Tables:
-    """Whole rows, or only the links with their `counts` and `sources`: whichever is smaller."""
-    whole = {name: _numbers(matrix) for name, matrix in matrices.items()}
+def pack_links(linked: Array, pack: Callable[[Array], Table], **matrices: Array) -> Tables:
+    """Whole rows or only the links, whichever is smaller.
+
+    Links are found by each unit's `counts` and `sources`, or by its `masks`: a bit an input, lowest
+    bit first, in whole bytes.
+    """
+    whole = {name: pack(matrix) for name, matrix in matrices.items()}
     if linked.all():
         return whole
-    sparse = {"counts": _indices(linked.sum(1)), "sources": _indices(linked.nonzero()[1])}
-    sparse |= {name: _numbers(matrix[linked]) for name, matrix in matrices.items()}
-    return min(whole, sparse, key=_nbytes)
+    kept = {name: pack(matrix[linked]) for name, matrix in matrices.items()}
+    listed = {"counts": _indices(linked.sum(1)), "sources": _indices(linked.nonzero()[1])}
+    masked = {"masks": Table(np.packbits(linked, 1, bitorder="little").ravel(), 1)}
+    return min(whole, listed | kept, masked | kept, key=table_bytes)
+
+
+def pack_wiring(inputs: Sequence[Input]) -> Tables:
+    """`counts` (of knots; 0 for a flag) and `columns` have one entry an input, and `codes` (the
+    category's index plus one; 0 for a gap) one a flag. Without `columns`, input j reads column j.
+    """
+    columns = [coded.column for coded in inputs]
+    return ({} if columns == list(range(len(inputs))) else {"columns": _indices(columns)}) | {
+        "counts": _indices([len(x.knots) if isinstance(x, Curve) else 0 for x in inputs]),
+        "codes": _indices([x.code + 1 for x in inputs if not isinstance(x, Curve)]),
+    }
+
+
+def _pack_knots(curves: Sequence[Curve]) -> Tables:
+    """With `zooms`, a curve's knots are stored multiplied by 2^(zoom − 127)."""
+    knots = np.fromiter(chain.from_iterable(curve.knots for curve in curves), float)
+    plain = _numbers(knots)
+    if plain.stored.nbytes > 2 * len(knots):
+        counts = [len(curve.knots) for curve in curves]
+        steps = _knot_steps(knots, np.cumsum([0, *counts]))
+        codes = knots / steps.repeat(counts)
+        if (codes == np.rint(codes)).all():
+            return {"knots": Table(codes.astype(np.int16)), "zooms": _indices(127 - np.log2(steps))}
+    return {"knots": plain}
 
 
 def pack_inputs(inputs: Sequence[Input]) -> Tables:
-    """`columns` and `counts` (of knots; 0 for a flag) have one entry an input, `fills` one a curve,
-    and `codes` (the category's index plus one; 0 for a gap) one a flag."""
+    """The wiring, the curves' `knots` and `values` end to end, and their `fills`."""
     curves = [coded for coded in inputs if isinstance(coded, Curve)]
     return {
-        "columns": _indices([coded.column for coded in inputs]),
-        "counts": _indices([len(x.knots) if isinstance(x, Curve) else 0 for x in inputs]),
-        "codes": _indices([x.code + 1 for x in inputs if not isinstance(x, Curve)]),
-        "knots": _numbers(list(chain.from_iterable(curve.knots for curve in curves))),
+        **pack_wiring(inputs),
+        **_pack_knots(curves),
         "values": _numbers(list(chain.from_iterable(curve.values for curve in curves))),
         "fills": _numbers([curve.fill for curve in curves]),
     }
@@ -91,12 +134,14 @@ def pack_inputs(inputs: Sequence[Input]) -> Tables:
 def pack_layer(layer: Layer) -> Tables:
     match layer:
         case Dense(weights, bias):
-            return _matrices(weights != 0, weights=weights) | {"bias": _numbers(bias)}
+            return pack_links(weights != 0, _numbers, weights=weights) | {"bias": _numbers(bias)}
         case Distance(centres, relevances, scales, offsets):
             if len(relevances) == 1:
                 links = {"centres": _numbers(centres), "shared": _numbers(relevances)}
             else:
-                links = _matrices(relevances != 0, centres=centres, relevances=relevances)
+                links = pack_links(
+                    relevances != 0, _numbers, centres=centres, relevances=relevances
+                )
             return links | {"scales": _numbers(scales), "offsets": _numbers(offsets)}
         case GroupMinimum(sizes):
             return {"sizes": _indices(sizes)}
@@ -107,4 +152,4 @@ def pack_layer(layer: Layer) -> Tables:
 
 
 def network_bytes(network: Network) -> int:
-    return sum(map(_nbytes, [pack_inputs(network.inputs), *map(pack_layer, network.layers)]))
+    return sum(map(table_bytes, [pack_inputs(network.inputs), *map(pack_layer, network.layers)]))
