@@ -1,35 +1,46 @@
 """A dense layer on one tile of rows, forward and back. Weights are (n_out, n_in)."""
 
+import numpy as np
+
 from pellucid.kernels.jit import piece
 from pellucid.kernels.vector import TILE, Floats, fma, load, load_at, splat, store, store_at, total
 
-_PART = 16  # lanes of a tile handled at once, so that four units' sums stay in registers
+PART = 16  # lanes handled at once, so that four units' sums stay in registers
+_DEPTH = 96  # inputs handled at once, so that they stay in the first cache
+
+
+@piece
+def multiply(weights: Floats, x: Floats, out: Floats, lanes: int, add: bool) -> None:
+    """out = weights @ x, or out += it, on the first `lanes` columns, rounded up to a PART."""
+    n_out, n_in = weights.shape
+    x_stride, stride, last = x.shape[1], out.shape[1], n_out - 1
+    for first in range(0, n_in, _DEPTH):
+        stop = min(first + _DEPTH, n_in)
+        for k in range(0, n_out, 4):
+            k1, k2, k3 = min(k + 1, last), min(k + 2, last), min(k + 3, last)  # or the last again
+            w0, w1 = weights[np.uintp(k)], weights[np.uintp(k1)]
+            w2, w3 = weights[np.uintp(k2)], weights[np.uintp(k3)]
+            for lane in range(0, lanes, PART):
+                a0, a1 = k * stride + lane, k1 * stride + lane
+                a2, a3 = k2 * stride + lane, k3 * stride + lane
+                s0 = s1 = s2 = s3 = splat(0.0, PART)
+                if add or first:
+                    s0, s1 = load_at(out, a0, PART), load_at(out, a1, PART)
+                    s2, s3 = load_at(out, a2, PART), load_at(out, a3, PART)
+                for i in range(first, stop):
+                    v, j = load_at(x, i * x_stride + lane, PART), np.uintp(i)
+                    s0, s1 = fma(v, w0[j], s0), fma(v, w1[j], s1)
+                    s2, s3 = fma(v, w2[j], s2), fma(v, w3[j], s3)
+                store_at(out, a0, s0)
+                store_at(out, a1, s1)
+                store_at(out, a2, s2)
+                store_at(out, a3, s3)
 
 
 @piece
 def add_products(x: Floats, weights: Floats, out: Floats) -> None:
     """out += weights @ x. Pass `weights.T` to carry a gradient back."""
-    n_out, n_in = weights.shape
-    whole = n_out - n_out % 4
-    for k in range(0, whole, 4):
-        w0, w1, w2, w3 = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
-        for lane in range(0, TILE, _PART):
-            at = k * TILE + lane
-            s0, s1 = load_at(out, at, _PART), load_at(out, at + TILE, _PART)
-            s2, s3 = load_at(out, at + 2 * TILE, _PART), load_at(out, at + 3 * TILE, _PART)
-            for j in range(n_in):
-                v = load_at(x, j * TILE + lane, _PART)
-                s0, s1 = fma(v, w0[j], s0), fma(v, w1[j], s1)
-                s2, s3 = fma(v, w2[j], s2), fma(v, w3[j], s3)
-            store_at(out, at, s0)
-            store_at(out, at + TILE, s1)
-            store_at(out, at + 2 * TILE, s2)
-            store_at(out, at + 3 * TILE, s3)
-    for k in range(whole, n_out):
-        value, row = load(out, k), weights[k]
-        for j in range(n_in):
-            value = fma(load(x, j), row[j], value)
-        store(out, k, value)
+    multiply(weights, x, out, TILE, True)
 
 
 @piece

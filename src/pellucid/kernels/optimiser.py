@@ -41,3 +41,15 @@ def adam(state: Floats, step: int, rate: float, scale: float) -> None:
         store_at(state, GRADIENT * size + i, splat(0.0, TILE))
         store_at(state, VELOCITY * size + i, velocity)
         store_at(state, ENERGY * size + i, energy)
+
+
+@piece
+def classic(state: Floats, rate: float, momentum: float, scale: float) -> None:
+    """Δ = momentum · Δ − rate · scale · gradient, then clear the gradient. It has no penalties."""
+    size = state.shape[1]
+    for i in range(0, size, TILE):
+        kept = momentum * load_at(state, VELOCITY * size + i, TILE)
+        change = fma(load_at(state, GRADIENT * size + i, TILE), -rate * scale, kept)
+        store_at(state, i, load_at(state, i, TILE) + change)
+        store_at(state, GRADIENT * size + i, splat(0.0, TILE))
+        store_at(state, VELOCITY * size + i, where(abs(change) < 1e-16, 0.0, change))

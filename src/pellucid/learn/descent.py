@@ -50,6 +50,10 @@ class Parameters:
         place, shape = self._places[name]
         return self.state[row, place].reshape(shape)
 
+    def start(self, name: str) -> int:
+        """Where a block begins in each row of the state."""
+        return self._places[name][0].start  # type: ignore[no-any-return]
+
     def gradient(self, name: str) -> Array:
         return self.view(name, optimiser.GRADIENT)
 
@@ -67,8 +71,8 @@ class Schedule(NamedTuple):
     batch: int
     rate: float
 
-    def rates(self) -> Array:
-        done = (np.arange(self.steps) + 0.5) / self.steps
+    def rates(self, start: int = 0, stop: int | None = None) -> Array:
+        done = (np.arange(start, self.steps if stop is None else stop) + 0.5) / self.steps
         shape = np.minimum(done * 20, 1) * (1 + np.cos(np.pi * done)) / 2
         return np.asarray(self.rate * shape, np.float32)
 

@@ -1,0 +1,136 @@
+"""Checkpoints: a journal of where each training run of a fit has got to.
+
+A fit is a fixed sequence of runs. A resumed fit goes through the same sequence, and each run takes
+up its entry, so that finished runs cost nothing and the result is that of an unbroken fit.
+"""
+
+import hashlib
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import msgspec
+import numpy as np
+
+from pellucid.files import replacing
+from pellucid.network.layers import Array
+
+_MAGIC = b"pellucid-checkpoint 1\n"  # then the SHA-256 of the rest, which is MessagePack
+_SAVE_SECONDS = 60
+
+Run: TypeAlias = tuple[Array, Array, Array, str]  # state, best values, history, why it ended
+
+
+class _Content(msgspec.Struct):
+    data: str
+    settings: dict[str, str]
+    runs: dict[str, tuple[bytes, bytes, bytes, str]]
+
+
+class Journal:
+    """Without a `path` it records nothing."""
+
+    def __init__(self, path: str | os.PathLike[str] | None = None, resume: bool = False) -> None:
+        self.path = None if path is None else Path(path)
+        self.runs: dict[str, Run] = {}
+        self._identity: tuple[str, dict[str, str]] | None = None
+        self._interrupted, self._owned = False, resume
+        self._saved, self._lock = time.monotonic(), threading.Lock()
+        if resume:
+            self._read()
+        elif self.path and self.path.exists() and not _is_checkpoint(self.path):
+            raise ValueError(f"{path} exists and is not a checkpoint; choose another name.")
+        elif self.path and not self.path.parent.is_dir():
+            raise ValueError(f"The folder {self.path.parent} does not exist; create it first.")
+
+    def identify(self, data: str, settings: dict[str, str]) -> None:
+        """Say what is being fitted, and refuse a checkpoint that comes from anything else."""
+        old_data, old = self._identity = self._identity or (data, settings)
+        remedy = "Resume with those, or start afresh without resuming."
+        if old_data != data:
+            raise ValueError(f"The checkpoint {self.path} comes from other data. {remedy}")
+        if changed := [name for name in old | settings if old.get(name) != settings.get(name)]:
+            name = changed[0]
+            raise ValueError(
+                f"The checkpoint {self.path} comes from other settings: {name} was "
+                f"{old.get(name)}, and is now {settings.get(name)}. {remedy}"
+            )
+
+    def note(self, key: str, run: Run) -> None:
+        self.runs[key] = run
+        if time.monotonic() > self._saved + _SAVE_SECONDS:
+            self._write()
+
+    def heed_interrupt(self) -> None:
+        """End the calling thread's work after Ctrl-C, which only the main thread receives."""
+        if self._interrupted:
+            raise KeyboardInterrupt
+
+    @contextmanager
+    def keeping(self) -> Iterator[None]:
+        """Save if the block is interrupted, and delete the checkpoint once it completes."""
+
+        def interrupt(*_: Any) -> None:
+            self._interrupted = True
+            raise KeyboardInterrupt
+
+        listens = (
+            threading.current_thread() is threading.main_thread()
+            and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        )
+        try:
+            if listens:
+                signal.signal(signal.SIGINT, interrupt)
+            yield
+        except KeyboardInterrupt:
+            self._write()
+            raise
+        finally:
+            if listens:
+                signal.signal(signal.SIGINT, signal.default_int_handler)
+        if self.path and self._owned:
+            self.path.unlink(missing_ok=True)
+
+    def _write(self) -> None:
+        if not (self.path and self._identity and self.runs):
+            return
+        with self._lock:
+            self._saved, self._owned = time.monotonic(), True
+            runs = {
+                key: (state.tobytes(), best.tobytes(), history.tobytes(), reason)
+                for key, (state, best, history, reason) in self.runs.copy().items()
+            }
+            body = msgspec.msgpack.encode(_Content(*self._identity, runs))
+            with replacing(self.path) as stream:
+                stream.writelines([_MAGIC, hashlib.sha256(body).digest(), body])
+
+    def _read(self) -> None:
+        if self.path is None:
+            raise ValueError("resume=True needs the path of a checkpoint.")
+        remedy = "Start afresh without resuming."
+        if not self.path.is_file():
+            raise ValueError(f"There is no checkpoint at {self.path}. {remedy}")
+        try:
+            whole = self.path.read_bytes()[len(_MAGIC) :] if _is_checkpoint(self.path) else b""
+            if hashlib.sha256(whole[32:]).digest() != whole[:32]:
+                raise ValueError
+            content = msgspec.msgpack.decode(whole[32:], type=_Content)
+            for key, (state, best, history, reason) in content.runs.items():
+                values = np.frombuffer(best, np.float32)
+                rows = np.frombuffer(state, np.float32).reshape(-1, len(values))
+                self.runs[key] = rows, values, np.frombuffer(history).reshape(-1, 4), reason
+        except (ValueError, msgspec.MsgspecError):
+            raise ValueError(f"{self.path} is damaged or is not a checkpoint. {remedy}") from None
+        self._identity = content.data, content.settings
+
+
+def _is_checkpoint(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as stream:
+        return stream.read(len(_MAGIC)) == _MAGIC

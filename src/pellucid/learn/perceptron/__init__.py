@@ -1,0 +1,1 @@
+"""Learning multilayer perceptrons, and hard-core networks made of them."""

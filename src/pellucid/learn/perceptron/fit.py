@@ -1,0 +1,77 @@
+"""Fitting a perceptron: of its own size, of a given size, or onward from an earlier fit."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pellucid.learn.checkpoint import Journal
+from pellucid.learn.compact import compact
+from pellucid.learn.data import Data, Job
+from pellucid.learn.epochs import CALLBACK
+from pellucid.learn.inputs import Inputs
+from pellucid.learn.perceptron.contrast import contrasted
+from pellucid.learn.perceptron.growth import grow
+from pellucid.learn.perceptron.state import Perceptron, Settings
+from pellucid.learn.perceptron.trainer import Trainer, new_perceptron
+from pellucid.learn.sizing import Fit, in_sample
+from pellucid.learn.splits import validation_splits
+from pellucid.network.packed import network_bytes
+
+_STAGES = 4  # a network of a given size trains for as long as this many stages of growth
+_CLASSIC_EPOCHS = 200
+
+
+def fit_perceptron(
+    data: Data,
+    job: Job,
+    settings: Settings,
+    journal: Journal,
+    inputs: Inputs | None = None,
+    depths: tuple[int, ...] = (1, 2),
+) -> tuple[Fit, Perceptron]:
+    if settings.hidden is None:
+        return grow(data, job, settings, journal, inputs, depths)
+    net = new_perceptron(data, settings.hidden, settings, job.rng(5), inputs)
+    return fit_onward(net, data, job, settings, journal)
+
+
+def fit_onward(
+    net: Perceptron, data: Data, job: Job, settings: Settings, journal: Journal
+) -> tuple[Fit, Perceptron]:
+    """Train a network as it is shaped, on one split if the settings validate."""
+    splits, name = validation_splits(data, job) if settings.validates else ([], "")
+    part, held = (data.take(rows) for rows in splits[0]) if splits else (data, None)
+    trainer = Trainer(part, held, settings, job, journal, _seed(job))
+    epochs = settings.epochs or max(_STAGES * trainer.epochs, _CLASSIC_EPOCHS * settings.classic)
+    stopping = settings.stopping
+    if not stopping.patience:  # Adam gains most near the end, as its rate falls
+        patience = max(20, epochs // (10 if settings.classic else 2))
+        trainer.settings = replace(settings, stopping=replace(stopping, patience=patience))
+    net = trainer.train(net, epochs)
+    if settings.contrast and net.reason != CALLBACK:
+        net = contrasted(net, trainer)
+    fit = finished(net, data, job, settings)
+    if not splits:
+        return fit, net
+    rows = splits[0][1]
+    name = name if len(splits) == 1 else f"the first of {name}"
+    return Fit(fit.network, rows, fit.scores[rows], name), net
+
+
+def one_epoch(net: Perceptron, data: Data, job: Job, settings: Settings) -> Perceptron:
+    """Learn from each row once, at a steady rate."""
+    trainer = Trainer(data, None, settings, job, Journal(), _seed(job))
+    return trainer.train(net, 1, 1.0 if settings.classic or settings.rate else 0.5, steady=True)
+
+
+def finished(net: Perceptron, data: Data, job: Job, settings: Settings) -> Fit:
+    """The network with its weights exact, unless it is to be contrasted or must meet a budget."""
+    network = net.network(settings)
+    rounds = settings.contrast and not settings.stopping.has_target
+    if rounds or network_bytes(network) > (job.max_bytes or np.inf):
+        network = compact(network, data, job.max_bytes)
+    return in_sample(network, data, job)
+
+
+def _seed(job: Job) -> int:
+    return int(job.rng(6).integers(2**22))
