@@ -1,2 +1,145 @@
-def rules() -> None:
-    raise NotImplementedError
+"""`pellucid rules`: a model as IF-THEN rules, or as its precise arithmetic."""
+
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from pellucid.cli import console
+from pellucid.cli.options import Json, ModelFile, OptionalDataFile, Reading
+
+if TYPE_CHECKING:
+    from pellucid.explain import RuleList
+    from pellucid.network.model import Model
+
+Exact = Annotated[
+    bool, typer.Option("--exact", help="Print the network's precise decision procedure instead.")
+]
+Markdown = Annotated[bool, typer.Option("--markdown", help="Print Markdown.")]
+
+
+def rules(
+    model_file: ModelFile,
+    data: OptionalDataFile = None,
+    *,
+    exact: Exact = False,
+    markdown: Markdown = False,
+    as_json: Json = False,
+    reading: Reading,
+) -> None:
+    """Print a classifier as IF-THEN rules, counted on DATA or else on its training rows."""
+    if markdown and as_json:
+        raise ValueError("Choose one of --markdown and --json.")
+    if exact and data is not None:
+        raise ValueError("--exact prints the procedure and counts no rows; leave DATA out.")
+    from pellucid.explain import rulebook
+    from pellucid.network.model import load
+
+    model = load(model_file)
+    if exact:
+        _say_exact(model, markdown, as_json)
+        return
+    if data is None:
+        found = rulebook.rules(model)
+    else:
+        from pellucid.cli.data import batches
+
+        parts = batches(model, data, reading, labelled=None)
+        found = rulebook.count_rules(model, ((model.values(x.X), x.truth) for x in parts))
+    if as_json:
+        console.say_json(_as_data(found))
+    elif markdown:
+        _say_markdown(found)
+    else:
+        _say_text(found)
+
+
+def _say_exact(model: "Model", markdown: bool, as_json: bool) -> None:
+    from pellucid.explain import exact_procedure, exact_program
+
+    if as_json:
+        console.say_json(exact_procedure(model))
+        return
+    program = exact_program(model).rstrip()
+    fence = "`" * (1 + max(map(len, re.findall("`+", program + " ``"))))
+    console.say(f"{fence}python\n{program}\n{fence}" if markdown else program)
+
+
+def _say_text(found: "RuleList") -> None:
+    console.say("The first rule that a row meets gives its answer.\n")
+    for position, rule in enumerate(found.rules, 1):
+        words = ["IF", *["AND"] * len(rule.conditions)]
+        lines = [*zip(words, rule.conditions, strict=False)]
+        lines.append(("THEN" if rule.conditions else "ELSE", rule.answer))
+        for i, (word, text) in enumerate(lines):
+            console.say(f"{'' if i else f'{position}.':>4} {word:<4} {console.plain(text)}")
+        counts = [f"covers {rule.covered:,} row{'s' * (rule.covered != 1)}"]
+        if rule.right is not None and rule.covered:
+            counts.append(f"{rule.right:,} right ({_percent(rule.right / rule.covered)})")
+        cluster = "" if rule.cluster is None else f"; cluster {rule.cluster}"
+        console.say(f"{'':10}{', '.join(counts)}{cluster}\n")
+    console.say(_verdict(found, console.plain))
+
+
+def _say_markdown(found: "RuleList") -> None:
+    console.say("The first rule that a row meets gives its answer.\n")
+    console.say("| Rule | If | Then | Rows | Right | Cluster |\n|--:|---|---|--:|--:|--:|")
+    for position, rule in enumerate(found.rules, 1):
+        cells = [
+            str(position),
+            " **and** ".join(map(_escaped, rule.conditions)) or "*otherwise*",
+            _escaped(rule.answer),
+            f"{rule.covered:,}",
+            "" if rule.right is None else f"{rule.right:,}",
+            "" if rule.cluster is None else str(rule.cluster),
+        ]
+        console.say(f"| {' | '.join(cells)} |")
+    console.say("\n" + _verdict(found, _escaped))
+
+
+def _escaped(text: object) -> str:
+    """Text that Markdown shows as it is: no emphasis, markup, link, formula or end of cell."""
+    return re.sub(r"[\\`*_{}\[\]<>|&~$#!:@]|(?<=www)\.", r"\\\g<0>", console.plain(text))
+
+
+def _percent(share: float) -> str:
+    """Never rounded up to 100%."""
+    return "100%" if share == 1 else f"{min(share, 0.999):.1%}"
+
+
+def _verdict(found: "RuleList", shown: Callable[[object], str]) -> str:
+    rows = f"{found.rows:,} {'training ' * found.in_sample}rows"
+    right = "" if found.accuracy is None else f", and are right on {_percent(found.accuracy)}"
+    lines = [
+        f"These rules approximate the network. On {rows} they agree with it on "
+        f"{_percent(found.agreement)}{right}."
+    ]
+    given = {rule.answer for rule in found.rules}
+    if absent := [shown(x) for x in found.model.classes.labels if x not in given]:
+        lines.append(f"No rule gives {', '.join(absent)}.")
+    return "\n".join([*lines, "`pellucid rules --exact` prints the network's own procedure."])
+
+
+def _as_data(found: "RuleList") -> dict[str, Any]:
+    model = found.model
+    listed = []
+    for rule, stored in zip(found.rules, model.record.rules, strict=True):
+        conditions = []
+        for text, condition in zip(rule.conditions, stored.conditions, strict=True):
+            column, codes = model.columns[condition.column], condition.categories
+            conditions.append(
+                {
+                    "text": text,
+                    "column": column.name,
+                    "above": condition.low,
+                    "at_most": condition.high,
+                    "one_of": None if codes is None else [column.categories[k] for k in codes],
+                    "or_missing": condition.gap,
+                }
+            )
+        listed.append(vars(rule) | {"conditions": conditions})
+    figures = {
+        name: getattr(found, name) for name in ("rows", "in_sample", "agreement", "accuracy")
+    }
+    return {"model": model.hash, **figures, "rules": listed}

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -22,6 +22,8 @@ from pellucid.network import cells
 from pellucid.network.columns import check_width
 from pellucid.network.heads import Classes, Quantities
 from pellucid.network.layers import Array
+from pellucid.network.partitions import as_batches, is_partitioned
+from pellucid.network.record import Record
 
 
 def check_number(
@@ -76,9 +78,20 @@ class Estimator(BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Train on a table of raw values. Rows that share a value of `groups` validate together."""
+        if is_partitioned(X):
+            if sample_weight is not None:
+                raise ValueError("A Dask DataFrame takes no sample_weight; use class_weight.")
+            return self.fit_batches(as_batches(X, y, groups))
         data, job, names = self._prepare(X, y, sample_weight, groups)
         with one_blas_thread():
-            self._keep(data, within_budgets(self._learn, data, job), names)
+            self._keep(data, within_budgets(self._learn, data, job), names, job)
+        return self
+
+    def fit_batches(self, batches: Iterable[Any]) -> Self:
+        """Train on a table too large to hold: a re-iterable of (X, y) or (X, y, groups)."""
+        from pellucid.estimators.large import fit_batches
+
+        fit_batches(self, batches)
         return self
 
     def _prepare(
@@ -103,15 +116,12 @@ class Estimator(BaseEstimator):
             values = values[kept]
         weights = (weights / weights.mean()).clip(1e-20).astype(np.float32)
         data = Data(columns, values, target, weights, head, tuple(range(len(columns))))
-        seed = self.random_state
-        if not isinstance(seed, Integral):
-            seed = int.from_bytes((seed or np.random.default_rng()).bytes(4))
-        check_number("random_state", seed, 0, whole=True)
-        splits, split_name = self._splits(data, groups, kept, table.n_rows, int(seed))
+        seed = self._seed()
+        splits, split_name = self._splits(data, groups, kept, table.n_rows, seed)
         deadline = started + (np.inf if self.max_seconds is None else self.max_seconds)
         report = self.verbose if callable(self.verbose) else _print if self.verbose else None
         job = Job(
-            int(seed),
+            seed,
             self.max_bytes,
             self.max_features,
             deadline,
@@ -121,6 +131,13 @@ class Estimator(BaseEstimator):
             report,
         )
         return data, job, table.names
+
+    def _seed(self) -> int:
+        seed = self.random_state
+        if seed is None or isinstance(seed, np.random.RandomState | np.random.Generator):
+            return int.from_bytes((seed or np.random.default_rng()).bytes(4))
+        check_number("random_state", seed, 0, whole=True)
+        return int(seed)
 
     def _splits(
         self, data: Data, groups: Any, kept: Array, n_rows: int, seed: int
@@ -141,7 +158,7 @@ class Estimator(BaseEstimator):
         splits = [(place[a][place[a] >= 0], place[b][place[b] >= 0]) for a, b in folds]
         return splits, f"{len(splits)} given split{'s' * (len(splits) > 1)}"
 
-    def _keep(self, data: Data, fit: Fit, names: list[str] | None) -> None:
+    def _keep(self, data: Data, fit: Fit, names: list[str] | None, job: Job) -> None:
         """Set the fitted attributes."""
         arguments = {
             f.name: getattr(self, f.name)
@@ -149,7 +166,9 @@ class Estimator(BaseEstimator):
             if f.name not in ("n_jobs", "verbose")
         }
         settings = {k: v for k, v in arguments.items() if isinstance(v, str | int | float)}
-        self.model_ = assemble(data, fit, self.method, settings, names is not None)
+        record = Record(self.method, settings, named_columns=names is not None)
+        wanted = _read_min_recall(arguments.get("min_recall"), data.head)
+        self.model_ = assemble(data, fit, job, record, self.false_alarm_rate, wanted)
         self.n_features_in_ = len(data.columns)
         if names is None:
             vars(self).pop("feature_names_in_", None)
@@ -160,7 +179,7 @@ class Estimator(BaseEstimator):
         """Check that `X` can be predicted, in scikit-learn's words where it has any."""
         if "model_" not in vars(self):
             check_is_fitted(self, "model_")
-        if hasattr(X, "columns") and hasattr(self, "feature_names_in_"):
+        if hasattr(X, "columns") and (hasattr(self, "feature_names_in_") or is_partitioned(X)):
             return X
         table = cells.as_table(X)
         check_width(table.shape[1], self.n_features_in_, type(self).__name__)
@@ -196,6 +215,7 @@ class Classifier(ClassifierMixin, Estimator):
         ):
             raise ValueError("Unknown label type: continuous. Use a regressor for a quantity.")
         head, target = read_classes(_names(y, 1)[0], labels[kept])
+        _read_min_recall(self.min_recall, head)  # so that a mistake shows before training
         return (
             head,
             target,
@@ -276,6 +296,19 @@ def _read_weights(given: Any, n_rows: int) -> Array:
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
         raise ValueError("Each sample weight must be finite and not negative, and not all zero.")
     return np.asarray(weights / weights.max())
+
+
+def _read_min_recall(given: Any, head: Classes | Quantities) -> dict[int, float]:
+    """The wanted recalls, by class index."""
+    if given is None or not isinstance(head, Classes):
+        return {}
+    if not isinstance(given, dict):
+        raise ValueError(f"min_recall must be a dict such as {{'failure': 0.95}}, not {given!r}.")
+    for label, share in given.items():
+        if label not in head.labels:
+            raise ValueError(f"min_recall names {label!r}, but the classes are {head.labels}.")
+        check_number(f"min_recall[{label!r}]", share, 0, 1)
+    return {head.labels.index(label): float(share) for label, share in given.items()}
 
 
 def _print(line: str) -> None:

@@ -47,6 +47,7 @@ class ColumnSummary(_Entry, frozen=True):
     gaps: float  # share of rows
     quantiles: tuple[float, ...] = ()  # at QUANTILES
     shares: tuple[float, ...] = ()
+    whole: bool = False  # every number is a whole one
 
 
 QUANTILES = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
@@ -72,11 +73,24 @@ class Rule(_Entry, frozen=True):
     right: int
 
 
+class Recall(_Entry, frozen=True):
+    """One class's figures before and after the decision was shifted, on the rows of the score."""
+
+    answer: int  # the class's index
+    wanted: float
+    rows: int  # of this class
+    recall_before: float
+    recall: float
+    precision_before: float
+    precision: float
+
+
 class Record(_Entry, frozen=True):
     method: str = ""  # prototype, rbf, perceptron or hard-core
     settings: dict[str, Any] = field(default_factory=dict)
     rows: int = 0
     fingerprint: str = ""  # of the training data
+    seen: bytes = b""  # tells new rows from training rows; see `network.seen`
     named_columns: bool = True  # False if the table had no names, so that positions count
     class_rows: tuple[int, ...] = ()
     score: Score | None = None
@@ -84,4 +98,6 @@ class Record(_Entry, frozen=True):
     columns: tuple[ColumnSummary, ...] = ()
     rules: tuple[Rule, ...] = ()
     rule_agreement: float | None = None  # with the network, on training rows
+    recalls: tuple[Recall, ...] = ()
+    accuracy_before: float | None = None  # without the shift that met `recalls`
     notes: tuple[str, ...] = ()

@@ -1,0 +1,178 @@
+"""The network's precise decision procedure, as data and as a short program in Python."""
+
+import re
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from pellucid.explain.wording import cell
+from pellucid.network.coding import GAP, Column, Curve, Input
+from pellucid.network.heads import Classes
+from pellucid.network.layers import Activation, Dense, Distance, GroupMinimum, Layer, Product
+from pellucid.network.model import Model
+
+Step = dict[str, Any]
+
+_FUNCTIONS = {
+    "linear": "x",
+    "above_zero": "float(x > 0)",
+    "at_least_zero": "float(x >= 0)",
+    "sigmoid": "0.5 + 0.5 * math.tanh(x / 2)",
+    "tanh": "math.tanh(x)",
+    "relu": "max(x, 0)",
+    "gaussian": "math.exp(-x / 2)",
+    "thin_plate": "x / 2 * math.log(x) if x > 0 else 0",
+    "multiquadric": "math.sqrt(x + 1)",
+    "inverse_multiquadric": "1 / math.sqrt(x + 1)",
+}
+_OPENING = '''\
+# Model {model}, in full. It works in 32-bit floats, so a row within their rounding
+# of a tie may go either way.
+{imports}
+
+def curve(x, points, missing):
+    """Join the points with straight lines, and stay level beyond them."""
+    if x is None or x != x:
+        return missing
+    for (x0, y0), (x1, y1) in zip(points, points[1:]):
+        if x <= x1:
+            return y0 + (y1 - y0) * max(x - x0, 0) / (x1 - x0)
+    return points[-1][1]
+
+'''
+
+
+def exact_procedure(model: Model) -> dict[str, Any]:
+    """Named `steps` to work out in order, and the `outputs` that give the answer.
+
+    The class with the highest output wins, and the first of them on a tie. A regression target is
+    offset + scale · output.
+    """
+    steps = [_coding(coded, model.columns[coded.column]) for coded in model.network.inputs]
+    names = [_input_name(j, step) for j, step in enumerate(steps)]
+    steps = [{"name": name} | step for name, step in zip(names, steps, strict=True)]
+    layers = model.network.layers
+    for depth, layer in enumerate(layers):
+        stem = "score" if depth == len(layers) - 1 else f"layer{depth + 1}_"
+        if isinstance(layer, Distance) and sum(isinstance(x, Distance) for x in layers) == 1:
+            stem = "cluster"
+        own = [{"name": f"{stem}{k}"} | step for k, step in enumerate(_steps(layer, names))]
+        names = [step["name"] for step in own]
+        steps += own
+    head = model.head
+    if isinstance(head, Classes):
+        outputs = [{"step": x, "class": label} for x, label in zip(names, head.labels, strict=True)]
+    else:
+        outputs = [
+            {"step": x, "target": target, "offset": offset, "scale": scale}
+            for x, target, offset, scale in zip(
+                names, head.names, head.offsets, head.scales, strict=True
+            )
+        ]
+    return {"model": model.hash, "steps": steps, "outputs": outputs}
+
+
+def _short(x: float) -> float:
+    """The shortest decimal that is the same float32."""
+    return float(str(np.float32(x)))
+
+
+def _coding(coded: Input, column: Column) -> Step:
+    if isinstance(coded, Curve):
+        points = [
+            (cell(column, np.float32(x)), _short(y))
+            for x, y in zip(coded.knots, coded.values, strict=True)
+        ]
+        return {
+            "do": "curve",
+            "column": column.name,
+            "points": points,
+            "missing": _short(coded.fill),
+        }
+    if coded.code != GAP:
+        return {"do": "equals", "column": column.name, "category": column.categories[coded.code]}
+    if column.kind == "category":
+        return {"do": "unknown", "column": column.name, "categories": column.categories}
+    return {"do": "missing", "column": column.name}
+
+
+def _input_name(j: int, step: Step) -> str:
+    """A name after the column's. Its number keeps it apart from every other name."""
+    words = [step["column"], step.get("category", "" if step["do"] == "curve" else step["do"])]
+    slug = "_".join(re.findall(r"\w+", " ".join(words)))[:40]
+    name = f"x{j}_{slug}".rstrip("_")
+    return name if name.isidentifier() else f"x{j}"
+
+
+def _steps(layer: Layer, inputs: list[str]) -> Iterator[Step]:
+    match layer:
+        case Dense(weights, bias):
+            for row, constant in zip(weights, bias, strict=True):
+                terms = [{"of": inputs[j], "weight": _short(row[j])} for j in row.nonzero()[0]]
+                yield {"do": "sum", "constant": _short(constant), "terms": terms}
+        case Distance(centres, _, _, offsets):
+            for row, centre, constant in zip(layer.strengths, centres, offsets, strict=True):
+                terms = [
+                    {"of": inputs[j], "weight": _short(row[j]), "centre": _short(centre[j])}
+                    for j in row.nonzero()[0]
+                ]
+                yield {"do": "distance", "constant": _short(constant), "terms": terms}
+        case Activation(kind, slope, span):
+            for j, name in enumerate(inputs):
+                acts = j in range(*span or (len(inputs),))
+                yield {"do": kind if acts else "linear", "of": name, "slope": slope if acts else 1}
+        case GroupMinimum(sizes):
+            for size, end in zip(sizes, accumulate(sizes), strict=True):
+                yield {"do": "minus_least", "of": inputs[end - size : end]}
+        case Product(factors):
+            for pair in factors:
+                yield {"do": "product", "of": [inputs[j] for j in pair]}
+
+
+def exact_program(model: Model) -> str:
+    """Python source for `decide(row)`, where `row` maps each column's name to its value."""
+    procedure = exact_procedure(model)
+    steps, outputs = procedure["steps"], procedure["outputs"]
+    functions = "".join(
+        f"\ndef {kind}(x):\n    return {body}\n\n"
+        for kind, body in _FUNCTIONS.items()
+        if any(step["do"] == kind for step in steps)
+    )
+    lines = [line for step in steps for line in _statements(step)]
+    if isinstance(model.head, Classes):
+        scores = ", ".join(f"{x['class']!r}: {x['step']}" for x in outputs)
+        lines += [f"scores = {{{scores}}}", "return max(scores, key=scores.get)"]
+    else:
+        sums = [f"{x['offset']!r} + {x['scale']!r} * {x['step']}" for x in outputs]
+        lines.append(f"return {', '.join(sums)}")
+    opening = _OPENING.format(model=model.hash, imports="import math\n" * ("math." in functions))
+    return f"{opening}{functions}\ndef decide(row):\n" + "".join(f"    {x}\n" for x in lines)
+
+
+def _statements(step: Step) -> Iterator[str]:
+    name, value = step["name"], f"row[{step.get('column')!r}]"
+    match step["do"]:
+        case "curve":
+            yield f"{name} = curve({value}, {step['points']}, missing={step['missing']})"
+        case "equals":
+            yield f"{name} = {value} == {step['category']!r}"
+        case "unknown":
+            yield f"{name} = {value} not in {step['categories']!r}"
+        case "missing":
+            yield f"{name} = {value} is None or {value} != {value}"
+        case "sum" | "distance":
+            yield f"{name} = {step['constant']}"
+            for term in step["terms"]:
+                x = term["of"]
+                if (centre := term.get("centre")) is not None:
+                    x = f"({x} {'+' if centre < 0 else '-'} {abs(centre)}) ** 2"
+                yield f"{name} += {term['weight']} * {x}"
+        case "minus_least":
+            yield f"{name} = -min([{', '.join(step['of'])}])"
+        case "product":
+            yield f"{name} = {' * '.join(step['of'])}"
+        case kind:
+            slope = "" if step["slope"] == 1 else f"{step['slope']} * "
+            yield f"{name} = {kind}({slope}{step['of']})"

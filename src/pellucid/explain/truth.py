@@ -1,0 +1,26 @@
+"""A caller's `y`, in the terms of a model."""
+
+from typing import Any
+
+import numpy as np
+
+from pellucid.network import cells
+from pellucid.network.heads import Classes
+from pellucid.network.layers import Array
+from pellucid.network.model import Model
+
+
+def read_truth(model: Model, y: Any, n_rows: int) -> Array:
+    """Class indices (n,), with -1 for a label that the model lacks; or quantities (n, targets)."""
+    given = np.asarray(y, object if isinstance(y, list | tuple) else None)
+    width = 1 if isinstance(model.head, Classes) else model.head.width
+    if given.shape[:1] != (n_rows,) or given.size != n_rows * width:
+        raise ValueError(f"y has shape {given.shape}, but the table has {n_rows} rows.")
+    if not isinstance(model.head, Classes):
+        return given.astype(float).reshape(n_rows, width)
+    found, codes = cells.distinct(given.ravel())
+    places = {cells.text_of(label): k for k, label in enumerate(model.head.array)}
+    truth: Array = np.array([places.get(cells.text_of(label), -1) for label in found])[codes]
+    if n_rows and truth.max() < 0:
+        raise ValueError(f"y holds none of the model's classes, which are {model.head.labels}.")
+    return truth
