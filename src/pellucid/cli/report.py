@@ -1,2 +1,42 @@
-def report() -> None:
-    raise NotImplementedError
+"""`pellucid report`: the page that a reader signs."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pellucid.cli import console
+from pellucid.cli.options import DataFile, ModelFile, Reading
+
+
+def report(
+    model_file: ModelFile,
+    data: DataFile,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="The HTML file; by default, beside the model."),
+    ] = None,
+    show_rows: Annotated[
+        bool,
+        typer.Option("--show-rows", help="List the worst mistakes, and profile tiny clusters."),
+    ] = False,
+    *,
+    reading: Reading,
+) -> None:
+    """Write a report to read and sign: one HTML file that works offline.
+
+    DATA is a labelled table. Rows that the model was trained on never count as held-out.
+    """
+    from pellucid.cli.data import read_rows
+    from pellucid.explain.report import make_report
+    from pellucid.files import check_output
+    from pellucid.network.model import load
+
+    output = output or model_file.with_suffix(".html")
+    check_output(output, model_file, data)
+    model = load(model_file)
+    rows = read_rows(model, data, reading, labelled=True)
+    source = "" if str(data) == "-" else data.name
+    page = make_report(model, rows.X, rows.y, source=source, show_rows=show_rows)
+    page.save(output)
+    console.notice(f"{page.summary}\nWrote {console.plain(output)}")

@@ -1,0 +1,205 @@
+"""The report's plots, each as the data URI of an SVG image.
+
+No text of the user's enters a plot: names, labels and legends are set in the page around it.
+"""
+
+import base64
+import colorsys
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+from matplotlib.colors import LinearSegmentedColormap, LogNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+
+from pellucid.explain.report.effects import Effect
+from pellucid.explain.wording import number
+from pellucid.network.layers import Array
+from pellucid.network.record import Score, Trial
+from pellucid.network.scoring import wilson
+
+INK, GREY, RULE, ACCENT, WARM = "#1c2733", "#5d6b79", "#dfe5ea", "#0f6e84", "#c4501b"
+FONTS = "system-ui, 'Segoe UI', Lato, Helvetica, Arial, sans-serif"
+RAMP = ("#f2c94c", "#4fb39a", "#1f6fa8", "#33235c")
+# The first seven stay apart under the common kinds of colour blindness.
+_PALETTE = ("#1f77b4", "#e07b16", "#12977a", "#c2549b", "#5b4a9e", "#56b4e9", "#8a6116")
+_STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "pellucid",
+    "font.sans-serif": ["DejaVu Sans"],
+    "font.size": 9,
+    "text.color": INK,
+    "axes.edgecolor": "#b7c1ca",
+    "axes.labelcolor": GREY,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#edf0f3",
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "xtick.major.size": 0,
+    "ytick.major.size": 0,
+    "legend.frameon": False,
+}
+
+
+def colour(k: int) -> str:
+    """The colour of class k."""
+    if k < len(_PALETTE):
+        return _PALETTE[k]
+    rgb = colorsys.hls_to_rgb(k * 0.382 % 1, (0.36, 0.48, 0.6)[k % 3], 0.58)
+    return "#" + bytes(round(255 * x) for x in rgb).hex()
+
+
+def design_colour(k: int) -> str:
+    """The colour of the k-th family of networks, apart from those of the classes."""
+    return (ACCENT, "#c9a227", GREY, WARM)[k % 4]
+
+
+@contextmanager
+def report_style() -> Iterator[None]:
+    """Every plot is drawn inside this, so that the user's own settings cannot change a report."""
+    with matplotlib.style.context(_STYLE, after_reset=True):
+        yield
+
+
+def _image(figure: Figure) -> str:
+    text = io.StringIO()
+    blank = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    figure.savefig(text, format="svg", metadata=blank, transparent=True)
+    svg = text.getvalue().replace("'DejaVu Sans', sans-serif", FONTS)
+    return (
+        "data:image/svg+xml;base64," + base64.b64encode(svg[svg.index("<svg") :].encode()).decode()
+    )
+
+
+def _panel(xlabel: str, ylabel: str, height: float = 3.3) -> tuple[Figure, Any]:
+    figure = Figure((4.5, height))
+    axes = figure.add_axes((0.165, 0.48 / height, 0.8, 1 - 0.58 / height))
+    axes.set(xlabel=xlabel, ylabel=ylabel)
+    _numbers(axes.xaxis), _numbers(axes.yaxis)
+    return figure, axes
+
+
+def _numbers(axis: Any, count: int = 5, percent: bool = False) -> None:
+    axis.set_major_locator(MaxNLocator(count, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(
+        FuncFormatter(lambda x, _: f"{100 * x:.4g}%" if percent else number(x, 7))
+    )
+
+
+def calibration(score: Score) -> str:
+    figure, axes = _panel("Probability that the model gave its answer", "Answers that were right")
+    rows, sure, right = np.array(score.reliability).T
+    low, high = np.array([wilson(*band) for band in zip(right, rows, strict=True)]).T
+    start = max(0.0, np.floor(10 * min(sure.min(), right.min())) / 10 - 0.1)
+    axes.plot([start, 1], [start, 1], color=GREY, lw=0.8, ls=(0, (4, 3)))
+    axes.vlines(sure, low, high, color=ACCENT, lw=1.2, alpha=0.4)
+    axes.scatter(sure, right, 14 + 170 * np.sqrt(rows / rows.sum()), ACCENT, lw=0, clip_on=False)
+    axes.set(xlim=(start, 1.02), ylim=(start, 1.02))
+    _numbers(axes.xaxis, 6, percent=True), _numbers(axes.yaxis, 6, percent=True)
+    return _image(figure)
+
+
+def sizes(trials: Sequence[Trial], metric: str) -> str:
+    figure, axes = _panel("Size in bytes", "Accuracy" if metric == "accuracy" else "R²")
+    for k, family in enumerate(dict.fromkeys(trial.family for trial in trials)):
+        own = sorted((t.size_bytes, t.score) for t in trials if t.family == family)
+        axes.plot(*zip(*own, strict=True), "o-", color=design_colour(k), ms=4, lw=1.4)
+    for trial in trials:
+        if trial.chosen:
+            axes.plot(trial.size_bytes, trial.score, "o", ms=13, mfc="none", mec=INK, mew=1.4)
+    low, high = min(t.size_bytes for t in trials) / 1.3, max(t.size_bytes for t in trials) * 1.3
+    steps = (1, 1.5, 2, 3, 5, 7) if high < 8 * low else (1, 2, 5) if high < 100 * low else (1,)
+    ticks = [x for power in range(10) for step in steps if low <= (x := step * 10**power) <= high]
+    axes.set(xscale="log", xlim=(max(low, 1), max(high, 2)))
+    axes.set_xticks(ticks, map(number, ticks))
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.margins(y=0.12)
+    if axes.get_ylim()[1] > 1:
+        axes.set_ylim(top=1 + 0.04 * (1 - axes.get_ylim()[0]))
+    _numbers(axes.yaxis, percent=metric == "accuracy")
+    return _image(figure)
+
+
+def row_map(places: Array, shades: Array, wrong: Array | None) -> str:
+    """Dots in the unit square: by class with crosses for the `wrong` ones, or by rank (0 to 1)."""
+    figure = Figure((9, 5))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, 1), ylim=(0, 1))
+    axes.set_axis_off()
+    if wrong is None:
+        ramp = LinearSegmentedColormap.from_list("", RAMP)
+        axes.scatter(*places.T, 26, shades, cmap=ramp, vmin=0, vmax=1, lw=0)
+        return _image(figure)
+    colours = np.array([colour(k) for k in shades])
+    axes.scatter(*places[~wrong].T, 26, colours[~wrong], alpha=0.6, lw=0)
+    axes.scatter(*places[wrong].T, 30, colours[wrong], marker="x", lw=1.6)
+    return _image(figure)
+
+
+def fit(truth: Array, answers: Array) -> str:
+    """Rows are counted in cells, so that none can be read off."""
+    figure, axes = _panel("Predicted", "Actual")
+    low, high = _span(np.concatenate([truth, answers]))
+    shades = LinearSegmentedColormap.from_list("", ("#b9dbe2", ACCENT, "#08313c"))
+    across = int(np.clip(len(truth) ** 0.5, 14, 36))
+    extent = (low, high, low, high)
+    axes.hexbin(
+        answers,
+        truth,
+        gridsize=across,
+        extent=extent,
+        mincnt=1,
+        cmap=shades,
+        norm=LogNorm(),
+        lw=0.2,
+    )
+    axes.plot([low, high], [low, high], color=WARM, lw=1, ls=(0, (4, 3)))
+    axes.set(xlim=(low, high), ylim=(low, high))
+    return _image(figure)
+
+
+def errors(truth: Array, answers: Array) -> str:
+    """The median error, and the ranges that hold half and nine tenths of rows, along the range."""
+    figure, axes = _panel("Predicted", "Error (predicted − actual)")
+    bands = np.array_split(np.argsort(answers), np.clip(len(truth) // 25, 1, 12))
+    x = np.array([np.median(answers[band]) for band in bands])
+    levels = (0.05, 0.25, 0.5, 0.75, 0.95)
+    spread = np.array([np.quantile(answers[band] - truth[band], levels) for band in bands]).T
+    if len(bands) == 1:
+        x, spread = np.array(_span(answers)), spread.repeat(2, 1)
+    axes.fill_between(x, spread[0], spread[4], color=ACCENT, alpha=0.14, lw=0)
+    axes.fill_between(x, spread[1], spread[3], color=ACCENT, alpha=0.25, lw=0)
+    axes.plot(x, spread[2], color=ACCENT, lw=1.6)
+    axes.axhline(0, color=WARM, lw=1, ls=(0, (4, 3)))
+    return _image(figure)
+
+
+def _span(values: Array) -> tuple[float, float]:
+    low, high = float(values.min()), float(values.max())
+    pad = 0.04 * ((high - low) or abs(high) or 1.0)
+    return low - pad, high + pad
+
+
+def effect(shown: Effect, classifies: bool) -> str:
+    """The mean answer above, and the column's input curve below."""
+    figure = Figure((3, 2.5))
+    top, bottom = figure.add_axes((0.2, 0.38, 0.75, 0.59)), figure.add_axes((0.2, 0.1, 0.75, 0.2))
+    for k, line in shown.lines.items():
+        top.plot(shown.places, line, color=colour(k) if classifies else ACCENT, lw=1.7)
+    _numbers(top.yaxis, 4, percent=classifies)
+    top.set_ylim(shown.limits)
+    if shown.curve is not None:
+        bottom.plot(*shown.curve, color=GREY, lw=1.3)
+    bottom.set_yticks([])
+    bottom.margins(y=0.12)
+    bottom.set_ylabel("Input\ncurve", rotation=0, ha="right", va="center")
+    for axes, labels in ((top, [""] * len(shown.ticks)), (bottom, shown.ticks.values())):
+        axes.set_xticks(list(shown.ticks), labels)
+        axes.set_xlim(shown.places[0], shown.places[-1])
+    return _image(figure)

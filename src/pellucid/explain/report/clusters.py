@@ -1,0 +1,137 @@
+"""What sets each cluster's rows apart, and a map of rows and clusters.
+
+A profile gives ranges of a few columns over several rows. No centre is shown, since a centre may
+be a single row.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pellucid.explain.report.evidence import Rows
+from pellucid.explain.report.neighbours import lay_out
+from pellucid.explain.report.words import cell, percent
+from pellucid.network.heads import Classes
+from pellucid.network.layers import Array, Dense, Distance, GroupMinimum
+from pellucid.network.model import Model
+
+FEWEST_ROWS = 5  # distinct ones, in a cluster that is profiled
+_MOST_PROFILES = 300
+_TRAITS = 4
+_MAP_ROWS = 500, 780  # with few classes, and with many
+
+
+class Trait(NamedTuple):
+    column: str
+    text: str
+    span: tuple[float, float] | None  # of the middle half, as ranks among all rows
+
+
+class Profile(NamedTuple):
+    cluster: int
+    rows: int
+    answer: float  # the class's index, or the median of the first target
+    right: int | None
+    traits: list[Trait]
+
+
+class Pin(NamedTuple):
+    index: int
+    x: float
+    y: float
+
+
+class Map(NamedTuple):
+    rows: Rows
+    places: Array
+    clusters: list[Pin]
+    classes: list[Pin]
+
+
+def distance_layer(model: Model) -> Distance | None:
+    return next((x for x in model.network.layers if isinstance(x, Distance)), None)
+
+
+def _standard_inputs(model: Model, values: Array) -> tuple[Array, Array]:
+    """The coded inputs, scaled so that each column has unit variance, and each input's column."""
+    coded = model.network.upto(0).outputs(values)
+    owners = np.array([x.column for x in model.network.inputs])
+    spreads = np.sqrt(np.bincount(owners, coded.var(0)))[owners]
+    return (coded - coded.mean(0)) / np.where(spreads > 1e-9, spreads, 1), owners
+
+
+def profiles(model: Model, rows: Rows, won: Array, shares: Array, fewest: int) -> list[Profile]:
+    """Each class's largest cluster comes first, then each one's second largest, and so on."""
+    inputs, owners = _standard_inputs(model, rows.values)
+    first, last = model.network.layers[0], model.network.layers[-1]
+    ordered = np.sort(rows.values.T, axis=1)
+    found: list[Profile] = []
+    for k in np.argsort(-np.bincount(won), kind="stable")[:_MOST_PROFILES].tolist():
+        own = np.flatnonzero(won == k)
+        if len({row.tobytes() for row in rows.values[own]}) < fewest:
+            continue
+        linked = first.strengths[k] > 0 if isinstance(first, Distance) else 1
+        apart = np.bincount(owners, linked * inputs[own].mean(0) ** 2, len(shares))
+        telling = np.sqrt(apart) * (np.sqrt(shares) + 0.02)
+        best = [j for j in np.argsort(-telling)[:_TRAITS] if telling[j] > 0.1 * telling.max()]
+        traits = [_trait(model, j, rows.values[own, j], ordered[j]) for j in best]
+        if isinstance(model.head, Classes):
+            usual = np.bincount(rows.answers[own]).argmax()
+            answer = int(last.groups[k] if isinstance(last, GroupMinimum) else usual)
+            found.append(
+                Profile(k, len(own), answer, int((rows.truth[own] == answer).sum()), traits)
+            )
+        else:
+            found.append(Profile(k, len(own), float(np.median(rows.truth[own, 0])), None, traits))
+    turns = [sum(p.answer == q.answer for q in found[:i]) for i, p in enumerate(found)]
+    return [found[i] for i in np.argsort(turns, kind="stable")]
+
+
+def _trait(model: Model, j: int, own: Array, ordered: Array) -> Trait:
+    column, ordered = model.columns[j], ordered[~np.isnan(ordered)]
+    found, times = np.unique(own, return_counts=True)
+    if column.kind != "number" or np.isnan(own).mean() >= 0.5 or len(np.unique(ordered)) <= 2:
+        usual = cell(column, found[times.argmax()])
+        return Trait(column.name, f"{usual} in {percent(times.max() / len(own), 0)} of rows", None)
+    low, high = np.nanquantile(own, [0.25, 0.75], method="nearest")
+    ranks = (
+        ordered.searchsorted(low) / len(ordered),
+        ordered.searchsorted(high, "right") / len(ordered),
+    )
+    spread = float(np.ptp(np.quantile(ordered, [0.05, 0.95]))) or float(np.ptp(ordered))
+    text = " to ".join(dict.fromkeys(cell(column, x, spread) for x in (low, high)))
+    return Trait(column.name, text, ranks)
+
+
+def draw_map(model: Model, rows: Rows, won: Array | None, shares: Array) -> Map:
+    """Lay out a sample in which small classes are given as much room as they can fill."""
+    order = np.random.default_rng(0).permutation(len(rows))
+    classes = rows.truth if isinstance(model.head, Classes) else np.zeros(len(rows), np.intp)
+    turns = np.empty(len(rows))
+    for k in np.unique(classes):
+        own = order[classes[order] == k]
+        turns[own] = np.arange(len(own)) / len(own) ** 0.25
+    chosen = np.argsort(turns, kind="stable")[: _MAP_ROWS[model.head.width > 8]]
+    sample, layers = rows.take(chosen), model.network.layers
+    if len(layers) > 1 and isinstance(layers[0], Dense) and isinstance(layers[1], Distance):
+        points = model.network.upto(1).outputs(sample.values) * np.sqrt(layers[1].strengths.mean(0))
+    else:
+        inputs, owners = _standard_inputs(model, sample.values)
+        points = inputs * np.sqrt(shares[owners])
+    places = lay_out(points) * (0.94, 0.9) + (0.03, 0.05)
+    clusters = [] if won is None else _pins(places, won[chosen])
+    return Map(sample, places, clusters, _pins(places, classes[chosen]))
+
+
+def _pins(places: Array, groups: Array) -> list[Pin]:
+    """A pin where each group is densest, larger groups first, unless it would cover another."""
+    pins: list[Pin] = []
+    sizes = np.bincount(groups)
+    for k in np.argsort(-sizes, kind="stable")[: (sizes >= 3).sum()].tolist():
+        own = places[groups == k]
+        closeness = np.exp(-((own[:, None] - own) ** 2).sum(2) / 0.01)
+        weights = closeness[closeness.sum(1).argmax()]
+        x, y = (weights @ own / weights.sum()).tolist()
+        if all(abs(x - pin.x) > 0.03 or abs(y - pin.y) > 0.045 for pin in pins):
+            pins.append(Pin(k, x, y))
+    return pins

@@ -1,0 +1,167 @@
+"""Working out every part of a report, and filling the templates with them."""
+
+import re
+from functools import cache
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from pellucid import explain
+from pellucid.explain.report import charts, clusters, verdict, words
+from pellucid.explain.report.diagram import draw_network
+from pellucid.explain.report.effects import effect_of
+from pellucid.explain.report.evidence import Evidence, Rows
+from pellucid.explain.wording import number
+from pellucid.network.heads import STATUSES, Classes
+from pellucid.network.layers import Array
+from pellucid.network.literal import transparency
+from pellucid.network.model import Model
+
+_MOST_CELLS = 2_000_000  # in the rows that profile clusters
+_EFFECTS, _BACKGROUND_ROWS = 6, 400
+_MOST_TARGETS = 6  # that get plots
+_MOST_MISTAKES = 25
+# Control characters, and those that reorder text, would hide or disguise a name.
+_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def render(
+    model: Model, evidence: Evidence, source: str, held_out: tuple[Any, Any] | None, show_rows: bool
+) -> tuple[str, str]:
+    """The page, and its verdict in one line."""
+    rows, score = evidence.rows, evidence.score
+    ranked = explain.importance(model, rows.X, rows.y)
+    by_name = {item.column: item.share for item in ranked}
+    shares = np.array([by_name[name] for name in model.features])
+    sample = rows.sample(max(2000, min(20_000, _MOST_CELLS // len(shares))))
+    statuses = _statuses(model, rows)
+    with charts.report_style():
+        drawn = {
+            "sizes": charts.sizes(model.record.trials, score.metric) if model.record.trials else "",
+            "calibration": charts.calibration(score) if score.reliability else "",
+            **_fits(model, evidence, held_out),
+            **_effects(model, sample, shares),
+            **_clusters(model, sample, shares, show_rows),
+        }
+    page = (
+        _templates()
+        .get_template("page.html")
+        .render(
+            drawn,
+            model=model,
+            record=model.record,
+            classifies=isinstance(model.head, Classes),
+            source=source,
+            evidence=evidence,
+            score=score,
+            cautions=list(verdict.cautions(model, evidence, statuses, shares.tolist())),
+            statuses=statuses,
+            ranked=ranked,
+            rules=explain.rules(model, rows.X, rows.y) if explain.has_rules(model) else None,
+            diagram=draw_network(model, shares),
+            counts=transparency(model.network),
+            worst=_worst(model, rows) if show_rows else None,
+        )
+    )
+    metric = "accuracy" if score.metric == "accuracy" else "R²"
+    return page, (
+        f"Model {model.hash}: {score.basis} {metric} {words.figure(score.value, score)} "
+        f"on {words.count(score.rows, 'row')}, in {model.size_bytes:,} bytes."
+    )
+
+
+def _statuses(model: Model, rows: Rows) -> dict[str, verdict.Rate]:
+    """For each status, its rows and how many of them were answered rightly."""
+    if model.guard is None:
+        return {}
+    given = model.status(rows.X)
+    right = (rows.truth == rows.answers).reshape(len(rows), -1).all(1)
+    marks = {name: given == name for name in STATUSES}
+    return {name: verdict.Rate(int(right[x].sum()), int(x.sum())) for name, x in marks.items()}
+
+
+def _fits(model: Model, evidence: Evidence, held_out: tuple[Any, Any] | None) -> dict[str, Any]:
+    if isinstance(model.head, Classes):
+        return {}
+    truth, answers = evidence.rows.truth, evidence.rows.answers
+    from_fit = held_out is not None and evidence.standing != "new"
+    if held_out is not None and from_fit:
+        truth, answers = (np.asarray(x, float).reshape(-1, model.head.width) for x in held_out)
+    fits = [
+        (name, charts.fit(t, a), charts.errors(t, a), np.quantile(abs(a - t), [0.5, 0.9, 0.99]))
+        for name, t, a in zip(model.head.names[:_MOST_TARGETS], truth.T, answers.T, strict=False)
+    ]
+    return {"fits": fits, "fits_from_fit": from_fit}
+
+
+def _effects(model: Model, rows: Rows, shares: Array) -> dict[str, Any]:
+    background = rows.sample(_BACKGROUND_ROWS).values
+    chosen = sorted(model.network.used_columns, key=lambda j: -shares[j])[:_EFFECTS]
+    found = filter(None, (effect_of(model, j, rows.values, background) for j in chosen))
+    classifies = isinstance(model.head, Classes)
+    return {"effects": [(x, "" if x.levels else charts.effect(x, classifies)) for x in found]}
+
+
+def _clusters(model: Model, rows: Rows, shares: Array, show_rows: bool) -> dict[str, Any]:
+    layer = clusters.distance_layer(model)
+    won = explain.clusters(model, rows.X) if layer else None
+    fewest = 1 if show_rows else clusters.FEWEST_ROWS
+    laid = clusters.draw_map(model, rows, won, shares)
+    truth = laid.rows.truth
+    if isinstance(model.head, Classes):
+        image = charts.row_map(laid.places, truth, truth != laid.rows.answers)
+    else:
+        ranks = np.sort(truth[:, 0]).searchsorted(truth[:, 0]) / len(truth)
+        image = charts.row_map(laid.places, ranks, None)
+    return {
+        "n_clusters": len(layer.centres) if layer else 0,
+        "profiles": [] if won is None else clusters.profiles(model, rows, won, shares, fewest),
+        "profiled_rows": len(rows),
+        "fewest_rows": fewest,
+        "map": laid,
+        "map_image": image,
+    }
+
+
+def _worst(model: Model, rows: Rows) -> Rows:
+    """The surest wrong answers, or the largest errors."""
+    if isinstance(model.head, Classes):
+        badness = model.predict_proba(rows.X).max(1) * (rows.truth != rows.answers)
+    else:
+        badness = abs(rows.truth - rows.answers)[:, 0]
+    order = np.argsort(-badness, kind="stable")[:_MOST_MISTAKES]
+    return rows.take(order[badness[order] > 0])
+
+
+def _visible(value: Any) -> Any:
+    if isinstance(value, str) and not hasattr(value, "__html__"):
+        return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], value)
+    return value
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_visible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(
+        percent=words.percent, figure=words.figure, counted=words.count, number=number
+    )
+    templates.filters["whole"] = "{:,}".format
+    templates.globals.update(
+        colour=charts.colour,
+        cell=words.cell,
+        class_rates=verdict.class_rates,
+        commonest_mistakes=verdict.commonest_mistakes,
+        calibration_gap=verdict.calibration_gap,
+        ramp=charts.RAMP,
+        usual_values=words.usual_values,
+        design_colour=charts.design_colour,
+    )
+    return templates
