@@ -11,9 +11,10 @@ from pellucid.learn.losses import row_losses
 from pellucid.network.coding import Curve, Input
 from pellucid.network.graph import Network
 from pellucid.network.layers import Dense, Distance, Layer
-from pellucid.network.packed import network_bytes, snap
+from pellucid.network.packed import network_bytes, snap, snap_knots
 
 # Bits a number, and how far a curve may move as a share of its height: from coarse to fine.
+# A curve that may move at all also has its knots rounded to 16 bits.
 _GRADES = ((8, 0.03), (8, 0.01), (8, 0.003), (16, 0.01), (16, 0.003), (16, 0.0), (32, 0.0))
 _ROWS = 4000
 
@@ -91,6 +92,13 @@ def _straightened(inputs: tuple[Input, ...], bits: int, tolerance: float) -> tup
     knots = np.fromiter(chain.from_iterable(curve.knots for curve in curves), float)
     values = np.fromiter(chain.from_iterable(curve.values for curve in curves), float)
     keep = bends(starts, knots, values, tolerance * (values[starts[1:] - 1] - values[starts[:-1]]))
+    if tolerance:
+        rounded = snap_knots(knots, starts)
+        last = np.repeat(rounded[starts[1:] - 1], np.diff(starts))
+        if (rounded[starts[:-1]] < last[starts[:-1]]).all():
+            keep &= (np.diff(rounded, prepend=np.inf) != 0) & (rounded < last)
+            keep[starts[:-1]] = keep[starts[1:] - 1] = True
+            knots = rounded
     ends = keep.cumsum()[starts[1:] - 1].tolist()
     heights = snap(np.append(values[keep], [curve.fill for curve in curves]), bits).tolist()
     places = knots[keep].tolist()

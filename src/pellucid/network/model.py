@@ -18,6 +18,7 @@ from pellucid.network.heads import STATUSES, Classes, Guard, Quantities
 from pellucid.network.layers import Array, Dense, Part, require
 from pellucid.network.literal import expand
 from pellucid.network.packed import network_bytes
+from pellucid.network.partitions import by_partition
 from pellucid.network.record import Record
 
 _BLOCK_CELLS = 2**20  # a thread converts and predicts this much of a table at a time
@@ -85,6 +86,7 @@ class Model(Part, frozen=True, dict=True):
         behaviour = (self.columns, self.head, self.network, self.guard)
         return hashlib.sha256(file.encode(behaviour)).hexdigest()[:12]
 
+    @by_partition
     def predict(self, X: Any, n_jobs: int | None = None) -> Array:
         """Each row's label, or its target values."""
         head = self.head
@@ -102,6 +104,7 @@ class Model(Part, frozen=True, dict=True):
 
         return self._by_blocks(X, (), labels.dtype, fill, n_jobs)
 
+    @by_partition
     def predict_proba(self, X: Any, n_jobs: int | None = None) -> Array:
         """(n, classes), in the order of `classes_`."""
         return self._outputs(self._calibrated_program, forward.PROBABILITIES, X, n_jobs)
@@ -110,6 +113,7 @@ class Model(Part, frozen=True, dict=True):
         """The network's own outputs, (n, classes or targets)."""
         return self._outputs(self._program, forward.SCORES, X, n_jobs)
 
+    @by_partition
     def status(self, X: Any, n_jobs: int | None = None) -> Array:
         """Each row's status: "ok", "unsure" (a narrow margin) or "unfamiliar" (unlike training)."""
         guard, names = self.guard, np.array(STATUSES, object)
