@@ -44,3 +44,12 @@ def check_output(path: Path | None, *inputs: Path | None) -> None:
         linked = path.is_file() and source.is_file() and path.samefile(source)
         if linked or path.resolve() == source.resolve():
             raise ValueError(f"{path} is both read and written; give the output another name.")
+
+
+def check_replaceable(path: Path | None, mark: str, kind: str) -> None:
+    """Refuse to replace a file unless it is empty, or has an earlier output's `mark` early on."""
+    if path and path.is_file():
+        with path.open("rb") as stream:
+            start = stream.read(2**16)
+        if start.strip() and mark.lower().encode() not in start.lower():
+            raise ValueError(f"{path} exists and is not {kind}; delete it, or give another name.")

@@ -1,4 +1,4 @@
-"""Results go to standard output, and notices and progress to standard error, always as plain text."""
+"""Results go to standard output, and notices and progress to standard error, as plain text."""
 
 import re
 import sys

@@ -1,2 +1,26 @@
-def evaluate() -> None:
-    raise NotImplementedError
+"""`pellucid evaluate`: a model's score on a labelled table."""
+
+from pellucid.cli import console
+from pellucid.cli.options import DataFile, Jobs, Json, ModelFile, Reading
+
+
+def evaluate(
+    model_file: ModelFile,
+    data: DataFile,
+    *,
+    as_json: Json = False,
+    jobs: Jobs = None,
+    reading: Reading,
+) -> None:
+    """Score a model on a labelled table."""
+    from pellucid.cli import summary
+    from pellucid.cli.tally import score_file
+    from pellucid.network.model import load
+
+    model = load(model_file)
+    score = score_file(model, data, reading, jobs)
+    if as_json:
+        figures = {"model": model.hash, "task": model.task, "rows": score.rows}
+        console.say_json(figures | summary.score_figures(model, score))
+    else:
+        summary.say_score(model, score)

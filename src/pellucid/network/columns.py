@@ -102,8 +102,8 @@ def refuse_infinities(columns: Sequence[Column], rows: Array, first_row: int = 0
     if infinite.any():
         row, j = np.argwhere(infinite)[0]
         raise ValueError(
-            f"Column {columns[j].name!r} holds infinity in row {first_row + row} (counting from 0); "
-            "replace it with a number, or with a gap."
+            f"Column {columns[j].name!r} holds infinity in row {first_row + row} (counting from "
+            "0); replace it with a number, or with a gap."
         )
 
 

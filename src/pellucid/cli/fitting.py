@@ -1,0 +1,100 @@
+"""The work of `fit` and `demo`: score, train on every row, and put the score in the record."""
+
+import dataclasses
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from msgspec.structs import replace
+
+from pellucid.cli import console
+from pellucid.cli.holdout import Outcome, Plan, fit_on, held_out_score, plan_holdout
+from pellucid.cli.options import Holdout, Reading
+from pellucid.cli.streamed import fit_streamed
+from pellucid.cli.tally import score_file
+from pellucid.network.model import Model
+from pellucid.tables.patterns import leaks
+from pellucid.tables.table import listed, notice
+from pellucid.tables.training import Training
+
+if TYPE_CHECKING:
+    from pellucid.explain.report import Report
+
+
+class Fitted(NamedTuple):
+    model: Model
+    estimator: Any
+    training: Training
+    outcome: Outcome | None
+
+    def report(self, source: str) -> "Report":
+        from pellucid.explain.report import make_report
+
+        held_out = self.outcome and (self.outcome.truth, self.outcome.answers)
+        X, y = self.training.X, self.training.y
+        return make_report(self.model, X, y, source=source, held_out=held_out)
+
+
+def train(
+    estimator: Any,
+    training: Training,
+    holdout: Holdout,
+    reading: Reading,
+    scheduler: str | None = None,
+) -> Fitted:
+    notes = _leak_notes(training)
+    plan = plan_holdout(training, holdout, estimator.random_state)
+    outcome = None
+    with console.progress("Training") as show:
+        if training.large or scheduler:
+            estimator.set_params(verbose=show)
+            score = fit_streamed(estimator, training, plan, scheduler)
+        else:
+            estimator, outcome = _score_and_fit(estimator, training, plan, show)
+            score = outcome and outcome.score
+    model = estimator.model_
+    if holdout.test:
+        own = dataclasses.replace(reading, drop_rows=None)
+        try:
+            score = replace(score_file(model, holdout.test, own), split=plan.name)
+        except ValueError as error:
+            raise ValueError(f"In the test file {holdout.test}: {error}") from None
+    elif not score:
+        notes.append("The table has too few distinct rows to hold any out for a score.")
+    record = replace(
+        model.record,
+        score=score or model.record.score,
+        file_columns=tuple(training.schema.names),
+        notes=(*notes, *model.record.notes),
+    )
+    return Fitted(replace(model, record=record), estimator, training, outcome)
+
+
+def _score_and_fit(
+    estimator: Any, training: Training, plan: Plan, show: Callable[[str], None]
+) -> tuple[Any, Outcome | None]:
+    """Under a time limit, the folds share half of it, and the final fit has what is left."""
+    started, seconds, stage = time.monotonic(), estimator.max_seconds, [""]
+    estimator.set_params(verbose=lambda line: show(f"{stage[-1]}, {line}"))
+    rate = estimator.false_alarm_rate
+    estimator.set_params(false_alarm_rate=None)  # the score does not need the status
+    if seconds and seconds > 0 and plan.splits:
+        estimator.set_params(max_seconds=seconds / 2 / len(plan.splits))
+    outcome = held_out_score(estimator, training, plan, stage.append)
+    if seconds and seconds > 0:
+        estimator.set_params(max_seconds=max(seconds / 2, seconds + started - time.monotonic()))
+    stage.append("all rows")
+    return fit_on(estimator.set_params(false_alarm_rate=rate), training, plan), outcome
+
+
+def _leak_notes(training: Training) -> list[str]:
+    notes = []
+    for target in training.targets:
+        if found := leaks(training.X, training.frame[target], training.task == "classification"):
+            each = "gives" if len(found) == 1 else "each give"
+            notes.append(
+                f"{listed(found)} alone {each} the target {target!r} away. If that is a leak, "
+                f"unknown when you predict, pass --ignore {found[0]!r}."
+            )
+            notice(notes[-1])
+    return notes

@@ -1,0 +1,86 @@
+"""A labelled table, typed and ready to train on."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from pellucid.tables.formats import open_table
+from pellucid.tables.options import Reading, Roles, Task
+from pellucid.tables.spool import Spool, rows_that_fit
+from pellucid.tables.survey import GROUP, Schema, survey
+from pellucid.tables.table import counted, listed, notice
+
+_SAMPLE_SHARE = 0.1  # of what memory could hold
+_RUN = 50  # neighbouring rows that a sample takes together
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """`frame` has every labelled row or, if the table is `large`, short runs from all over it."""
+
+    schema: Schema
+    frame: pl.DataFrame
+    rows: int  # labelled, in the whole table
+    classes: Counter[Any] = field(default_factory=Counter)  # the rows of each, in the whole table
+    spool: Spool | None = None  # holds a large table
+
+    @property
+    def large(self) -> bool:
+        return self.spool is not None
+
+    @property
+    def task(self) -> Task:
+        return self.schema.task
+
+    @property
+    def targets(self) -> list[str]:
+        return self.schema.targets
+
+    @property
+    def X(self) -> pl.DataFrame:
+        return self.frame[self.schema.features]
+
+    @property
+    def y(self) -> Any:
+        """A series, or a frame of several quantities."""
+        return self.frame[self.targets if len(self.targets) > 1 else self.targets[0]]
+
+    @property
+    def groups(self) -> NDArray[np.intp] | None:
+        """Each row's group, numbered in order of appearance."""
+        if GROUP not in self.frame:
+            return None
+        _, first, codes = np.unique(self.frame[GROUP], return_index=True, return_inverse=True)
+        return np.argsort(np.argsort(first))[codes]
+
+
+def read_training(path: Path, reading: Reading, roles: Roles) -> Training:
+    schema, spool = survey(open_table(path, reading), reading, roles)
+    share = _SAMPLE_SHARE * rows_that_fit(len(schema.dtypes)) / max(1, sum(spool.sizes))
+    kept, rows, classes = [], 0, Counter[Any]()
+    for frame in map(schema.finish, spool):
+        if schema.task == "classification":
+            classes.update(dict(frame[schema.targets[0]].alias("").value_counts().iter_rows()))
+        places = np.arange(rows, rows := rows + len(frame))
+        kept.append(
+            frame[np.flatnonzero(places // _RUN * share % 1 < share)] if spool.folder else frame
+        )
+    target = listed(schema.targets)
+    if not rows:
+        raise ValueError(f"No row has a value for the target {target}; name another with --target.")
+    if lost := schema.rows - rows:
+        doubt = " If that is not the target, pass --target." * (lost > rows and not roles.target)
+        notice(f"Left out {counted(lost, 'row')} with no value for {target}.{doubt}")
+    if len(classes) == 1:
+        raise ValueError(
+            f"The target {target} has only one class, {listed(list(classes))}; at least two are "
+            "needed. --target names another column."
+        )
+    return Training(
+        schema, pl.concat(kept, rechunk=True), rows, classes, spool if spool.folder else None
+    )
