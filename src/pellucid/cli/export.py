@@ -1,2 +1,82 @@
-def export() -> None:
-    raise NotImplementedError
+"""`pellucid export`: a model as code for a microcontroller, an FPGA or ONNX Runtime."""
+
+import shlex
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from pellucid.cli import console
+from pellucid.cli.options import Json, ModelFile, Reading
+
+
+class To(StrEnum):
+    C = "c"
+    C_INT = "c-int"
+    VERILOG = "verilog"
+    ONNX = "onnx"
+
+
+_TAKEN_BY = {
+    "bits": (To.C_INT, To.VERILOG),
+    "parallel": (To.VERILOG,),
+    "data": (To.C_INT, To.VERILOG),
+}
+
+
+def export(
+    model_file: ModelFile,
+    to: Annotated[To, typer.Option(help="C with floats, C with integers only, Verilog or ONNX.")],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", help="The folder; by default, such as pump-c for pump.json."
+        ),
+    ] = None,
+    name: Annotated[str, typer.Option(help="Names the files, and starts each symbol.")] = "model",
+    bits: Annotated[int | None, typer.Option(help="Of integers: 16 (the default) or 8.")] = None,
+    parallel: Annotated[
+        int | None, typer.Option(min=1, help="Units at work at once in Verilog; 1 by default.")
+    ] = None,
+    data: Annotated[
+        Path | None, typer.Option(help="Measure the integers' agreement on this table's rows.")
+    ] = None,
+    as_json: Json = False,
+    *,
+    reading: Reading,
+) -> None:
+    """Write the model, with its input coding, as code that `verify` can check.
+
+    It replaces an earlier export of the same name, and no other file.
+    """
+    from pellucid.export import to_c, to_c_int, to_onnx, to_verilog
+    from pellucid.network.model import load
+
+    options = {"bits": bits, "parallel": parallel, "data": data}
+    given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
+    for option in given:
+        if to not in _TAKEN_BY[option]:
+            raise ValueError(f"--{option} goes with --to {' or '.join(_TAKEN_BY[option])}.")
+    model = load(model_file)
+    if data:
+        from pellucid.cli.data import read_rows
+
+        given["X"] = read_rows(model, given.pop("data"), reading).table
+    makers: dict[To, Any] = dict(zip(To, (to_c, to_c_int, to_verilog, to_onnx), strict=True))
+    made = makers[to](model, name, **given)
+    folder = output or Path(f"{model_file.stem}-{to}")
+    paths = made.write(folder)
+
+    if made.check.name != name:
+        console.notice(f"The name is {made.check.name}, since code cannot use {name!r}.")
+    for notice in made.notices:
+        console.notice(notice)
+    if as_json:
+        files = [str(path) for path in paths]
+        console.say_json({"to": to, "model": model.hash, "files": files, **made.figures})
+    else:
+        console.say("\n".join(made.summary))
+    shown = console.plain(folder)
+    console.notice(f"Wrote {', '.join(made.files)} in {shown}")
+    console.notice(f"Check it against Python: pellucid verify {shlex.quote(shown)}")

@@ -1,2 +1,55 @@
-def verify() -> None:
-    raise NotImplementedError
+"""`pellucid verify`: build and run an export, and compare it with Python."""
+
+from functools import cache
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pellucid.cli import console
+from pellucid.cli.options import Json, OptionalDataFile, Reading
+
+
+def verify(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A folder from `export`.")],
+    data: OptionalDataFile = None,
+    as_json: Json = False,
+    *,
+    reading: Reading,
+) -> None:
+    """Build and run each export in FOLDER, and compare it with Python.
+
+    Without DATA, it uses the export's own synthetic rows, which include ties, gaps and extremes.
+
+    It exits with 1 if anything differs.
+    """
+    from pellucid.export.bundle import read_checks
+    from pellucid.export.verification import verdict
+
+    checks = read_checks(folder)
+    models = {check.model.hash: check.model for check in checks}
+
+    @cache  # standard input can be read only once
+    def table(model_hash: str, path: Path) -> object:
+        from pellucid.cli.data import read_rows
+
+        return read_rows(models[model_hash], path, reading).table
+
+    results = []
+    for check in checks:
+        X = table(check.model.hash, data) if data else None
+        with console.progress(f"Running {check.main_file}"):
+            found = verdict(check, folder, X)
+        results.append({**found._asdict(), "model": check.model.hash, "passed": found.passed})
+        if not as_json:
+            console.say(
+                f"{found.file} {'agrees with' if found.passed else 'DOES NOT AGREE with'} model "
+                f"{check.model.hash} on {found.rows:,} {'rows' if data else 'synthetic rows'}."
+            )
+            for line in "\n".join(found.problems + found.notes).split("\n"):
+                console.say(f"  {line}")
+    passed = all(result["passed"] for result in results)
+    if as_json:
+        console.say_json({"passed": passed, "exports": results})
+    if not passed:
+        raise typer.Exit(1)

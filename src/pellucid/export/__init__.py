@@ -1,1 +1,25 @@
-"""C, integer C, Verilog and ONNX, from a `Model`."""
+"""C, integer C, Verilog and ONNX from a `Model`, and a check of each against Python.
+
+Each `to_` function gives an `Export`: `to_c(model, "pump").write("firmware")`.
+"""
+
+from pellucid.export.bundle import Export
+from pellucid.export.c_float import to_c
+from pellucid.export.c_integer import to_c_int
+from pellucid.export.integer import IntegerNetwork
+from pellucid.export.onnx_file import to_onnx
+from pellucid.export.quantiser import quantise
+from pellucid.export.verification import Verdict, verify
+from pellucid.export.verilog import to_verilog
+
+__all__ = [
+    "Export",
+    "IntegerNetwork",
+    "Verdict",
+    "quantise",
+    "to_c",
+    "to_c_int",
+    "to_onnx",
+    "to_verilog",
+    "verify",
+]

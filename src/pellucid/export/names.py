@@ -33,10 +33,11 @@ type typedef union unique unique0 unsigned until until_with untyped use uwire va
 void wait wait_order wand weak weak0 weak1 while wildcard wire with within wor wreal xnor xor
 alloca arduino ctype endian errno features float inttypes limits locale math signal stdarg stdbool
 stddef stdint stdio stdlib strings unistd wchar
+clk in_data in_ready in_valid out_class out_data out_ready out_valid rst top
 """
 _OWN = """
-ANSWER_ONLY INPUT_MAX MODEL_HASH N_CLASSES N_COLUMNS N_TARGETS STATUS_OK STATUS_UNFAMILIAR
-STATUS_UNSURE
+ANSWER_ONLY INPUT_GAP INPUT_MAX MODEL_HASH N_CLASSES N_COLUMNS N_TARGETS STATUS_OK
+STATUS_UNFAMILIAR STATUS_UNSURE
 """
 _SIGNS = {"<": " lt ", ">": " gt ", "=": " eq ", "+": " plus ", "%": " percent "}
 _LONGEST = 40
@@ -76,9 +77,13 @@ def quoted(text: object) -> str:
     return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", shown)
 
 
+def label_bytes(text: object) -> bytes:
+    """UTF-8, cut at a null or at the length that C99 promises to take."""
+    return str(text).encode(errors="replace").partition(b"\0")[0][:4095]
+
+
 def c_string(text: object) -> str:
-    """A literal of the text's UTF-8 bytes, cut at the length that C99 promises to take."""
-    data = str(text).encode(errors="replace")[:4095]
+    data = label_bytes(text)
     plain = (chr(b) if 32 <= b < 127 and b not in b'"\\?' else f"\\{b:03o}" for b in data)
     return f'"{"".join(plain)}"'
 

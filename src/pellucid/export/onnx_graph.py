@@ -92,7 +92,7 @@ def onnx_graph(model: Model, name: str = "model") -> ModelProto:
     """The whole model, from raw values to labels and probabilities, or to predictions."""
     g, network, types = _Graph(), model.network, input_types(model)
     if all(column.kind != "category" for column in model.columns):
-        shape = ["rows", len(model.columns)]
+        shape: list[str | int] = ["rows", len(model.columns)]
         x = g("Transpose", _shifted(g, "X", model.columns))
     else:
         shape = ["rows", 1]
@@ -156,7 +156,7 @@ def _curves(g: _Graph, x: str, gaps: str, width: int, curves: Sequence[Curve]) -
     runs = np.concatenate([np.diff(curve.knots) for curve in curves])
     rises = np.zeros((len(curves), len(owners)), np.float32)
     rises[owners, np.arange(len(owners))] = np.concatenate([np.diff(c.values) for c in curves])
-    x = g("Sub", g.pick(x, width, [curves[j].column for j in owners]), _each(knots))
+    x = g("Sub", g.pick(x, width, [curves[j].column for j in owners.tolist()]), _each(knots))
     passed = g("Clip", g("Mul", x, _each(1 / runs.clip(1e-38))), 0.0, 1.0)
     coded = g("Gemm", rises, passed, _each([curve.values[0] for curve in curves]))
     missing = g.cast(g.pick(gaps, width, [curve.column for curve in curves]), np.float32)
@@ -245,13 +245,12 @@ def _quantities(g: _Graph, scores: str, head: Quantities) -> list[Any]:
         g("Reshape", placed, np.array([-1]), out="prediction")
     else:
         g("Transpose", placed, out="prediction")
-    shape = ["rows"] if head.flat else ["rows", head.width]
+    shape: list[str | int] = ["rows"] if head.flat else ["rows", head.width]
     return [helper.make_tensor_value_info("prediction", _element(np.float64), shape)]
 
 
-def onnx_feed(model: Model, values: Array) -> dict[str, Array]:
-    """The graph's inputs for rows of `Model.values`."""
-    raw = values / [c.scale for c in model.columns] + [c.offset for c in model.columns]
+def onnx_feed(model: Model, raw: Array) -> dict[str, Array]:
+    """The graph's inputs for rows of raw numbers and categories' indices."""
     types = input_types(model)
     if all(column.kind != "category" for column in model.columns):
         return {"X": raw.astype(types["X"])}

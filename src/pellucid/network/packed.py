@@ -33,11 +33,16 @@ def _grid(low: float, high: float, bits: int) -> float:
     return float(2.0 ** math.ceil(math.log2(max(high, -low, 1e-30) / top)))
 
 
+def grid_step(values: Array, bits: int) -> float:
+    """The step of the grid that `snap` puts these values on."""
+    return _grid(float(values.min()), float(values.max()), bits)
+
+
 def snap(values: Array, bits: int) -> Array:
     """Round values so that they pack into 8 or 16 bits each. 32 leaves them as they are."""
     if bits >= 32 or not values.size:
         return values
-    step = _grid(float(values.min()), float(values.max()), bits)
+    step = grid_step(values, bits)
     return np.asarray(np.rint(values / step) * step)
 
 

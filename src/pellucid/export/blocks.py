@@ -1,0 +1,60 @@
+"""A network in the shape that integer exports take: layers of units, then at most a minimum."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pellucid.network import file
+from pellucid.network.coding import Curve
+from pellucid.network.graph import Network
+from pellucid.network.layers import Activation, Dense, Distance, GroupMinimum, Product
+from pellucid.network.literal import expand
+
+
+class Block(NamedTuple):
+    linear: Dense | Distance
+    activation: Activation | None = None
+
+
+def blocks_of(network: Network) -> tuple[list[Block], tuple[int, ...]]:
+    """The blocks, and the sizes of the closing minimum's groups, if there is one."""
+    blocks: list[Block] = []
+    groups: tuple[int, ...] = ()
+
+    def open_block(width: int) -> None:
+        if not blocks or blocks[-1].activation:
+            blocks.append(Block(Dense(np.eye(width), np.zeros(width))))
+
+    for layer, n_in in zip(network.layers, network.widths, strict=False):
+        if groups or isinstance(layer, Product):
+            what = "a layer after a group minimum" if groups else "a product layer"
+            raise ValueError(f"An integer export cannot hold {what}; export to c or onnx.")
+        if isinstance(layer, Dense | Distance):
+            blocks.append(Block(layer))
+        elif isinstance(layer, GroupMinimum):
+            open_block(n_in)
+            groups = layer.sizes
+        elif len(range(*layer.span or (n_in,))):
+            open_block(n_in)
+            blocks[-1] = Block(blocks[-1].linear, layer)
+    if not blocks:
+        open_block(network.widths[0])
+    return blocks, groups
+
+
+def folded(network: Network) -> Network:
+    """Undo `Model.expand`. The answers are the same, and a minimum takes less room than gates."""
+    layers = network.layers
+    depth = max((i + 1 for i, layer in enumerate(layers) if isinstance(layer, Distance)), default=0)
+    if not depth or not any(isinstance(layer, Activation) and layer.span for layer in layers):
+        return network
+    n_units = network.widths[depth]
+    wires = tuple(Curve(j, (0, 1), (0, 1), 0) for j in range(n_units))
+    owners = Network(n_units, wires, layers[depth:]).winners(1 - np.eye(n_units))
+    sizes = np.bincount(owners, minlength=network.widths[-1])
+    if len(sizes) < 2 or not sizes.all():
+        return network
+    plain = Network(
+        network.n_columns, network.inputs, (*layers[:depth], GroupMinimum(tuple(sizes)))
+    )
+    return plain if file.encode(expand(plain)) == file.encode(network) else network

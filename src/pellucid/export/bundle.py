@@ -1,0 +1,132 @@
+"""An export: its files, what it costs, and the check file that lets `verify` test it."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from pellucid.export.integer import IntegerNetwork
+from pellucid.export.names import export_name, quoted
+from pellucid.network import file
+from pellucid.network.layers import Array, require
+from pellucid.network.model import Model
+from pellucid.network.record import Record
+
+Target: TypeAlias = Literal["c", "c-int", "verilog", "onnx"]
+
+# Both kinds of C write NAME.c, so one takes the other's place.
+_ENDINGS = {"c": "c", "c-int": "c", "verilog": "v", "onnx": "onnx"}
+_STARTS = (  # of every exported file
+    b"/* Written by Pellucid from",
+    b"// Written by Pellucid from",
+    b'{"maker":"Pellucid"',
+    b"\x08\x08\x12\x08Pellucid",  # ONNX: the format's version, then the producer's name
+)
+
+
+class Check(msgspec.Struct, frozen=True, tag_field="maker", tag="Pellucid"):
+    """What an export must agree with, and synthetic rows of `Model.values` to try it on."""
+
+    target: Target
+    name: str
+    model: Model
+    vectors: Array
+    integers: IntegerNetwork | None = None
+    cycles: int = 0  # that Verilog takes for a row
+
+    def __post_init__(self) -> None:
+        require(self.name == export_name(self.name), "the export's name is not an identifier")
+        require(self.vectors.shape[1:] == (len(self.model.columns),), "vectors must fit the model")
+        require(len(self.vectors), "there are no vectors")
+        whole = self.target in ("c-int", "verilog")
+        require(whole == (self.integers is not None), "the integer network does not fit the target")
+
+    @property
+    def main_file(self) -> str:
+        return f"{self.name}.{_ENDINGS[self.target]}"
+
+    def encoded(self) -> bytes:
+        """Exports are passed around, so the fit record keeps only what reading a table needs."""
+        record = self.model.record
+        kept = Record(named_columns=record.named_columns, file_columns=record.file_columns)
+        return file.encode(replace(self, model=replace(self.model, record=kept)))
+
+
+@dataclass(frozen=True, eq=False)
+class Export:
+    """Generated files, not yet written. `summary` gives the `figures` in words."""
+
+    check: Check
+    files: Mapping[str, str | bytes]
+    figures: Mapping[str, float]
+    summary: list[str]
+    notices: list[str] = field(default_factory=list)
+
+    def __repr__(self) -> str:
+        return f"<Export to {self.check.target}: {', '.join(self.files)}>"
+
+    def write(self, folder: str | os.PathLike[str]) -> list[Path]:
+        """Write the files and the check file. Only an earlier export's files are replaced."""
+        folder = Path(folder)
+        contents = {**self.files, f"{self.check.main_file}.check.json": self.check.encoded()}
+        if folder.exists() and not folder.is_dir():
+            raise NotADirectoryError(f"{folder} is a file; give a folder for the export.")
+        for path in (folder / name for name in contents):
+            if path.exists() and not _is_exported(path):
+                raise FileExistsError(
+                    f"{path} was not written by Pellucid; move it, or choose another name."
+                )
+        made = [parent for parent in (folder, *folder.parents) if not parent.exists()]
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(prefix=".pellucid-", dir=folder) as drafts:
+                for name, content in contents.items():
+                    data = content.encode() if isinstance(content, str) else content
+                    Path(drafts, name).write_bytes(data)
+                return [Path(drafts, name).replace(folder / name) for name in contents]
+        except BaseException:
+            if made:
+                shutil.rmtree(made[-1], ignore_errors=True)
+            raise
+
+
+def _is_exported(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as stream:
+        start = stream.read(40)
+    return start.startswith(_STARTS)
+
+
+def read_checks(folder: str | os.PathLike[str]) -> list[Check]:
+    """The check of each export in the folder."""
+    paths = sorted(Path(folder).glob("*.check.json"))
+    if not paths:
+        raise ValueError(f"{folder} holds no export; give the folder that `pellucid export` wrote.")
+    checks = []
+    for path in paths:
+        try:
+            checks.append(
+                msgspec.json.decode(
+                    path.read_bytes(), type=Check, dec_hook=lambda _, x: np.array(x, np.float64)
+                )
+            )
+        except (msgspec.MsgspecError, ValueError) as error:
+            raise ValueError(f"{path} is damaged ({error}); export again.") from None
+    return checks
+
+
+def shift_notices(model: Model, header: str) -> list[str]:
+    return [
+        f"A float cannot resolve the column {quoted(c.name)}: pass (raw - OFFSET) * SCALE, with "
+        f"the constants in {header}, and not the raw value."
+        for c in model.columns
+        if c.shifted
+    ]

@@ -1,0 +1,48 @@
+"""The templates' environment."""
+
+from functools import cache
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from pellucid.export.names import c_string, constants, quoted
+from pellucid.network.heads import Classes
+from pellucid.network.model import Model
+
+
+def c_float(value: float) -> str:
+    """The shortest literal that reads back as the same float32."""
+    return str(np.float32(value)) + "f"
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("pellucid.export"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        extensions=["jinja2.ext.do"],
+    )
+    environment.filters |= {"quoted": quoted, "c_string": c_string, "c_float": c_float}
+    environment.globals |= {"zip": zip}
+    return environment
+
+
+def render(template: str, model: Model, name: str, **context: Any) -> str:
+    """Every template knows the model, its `name`, `NAME`, its constants' `names` and its `head`."""
+    return (
+        _environment()
+        .get_template(f"{template}.j2")
+        .render(
+            model=model,
+            head=model.head,
+            classifies=isinstance(model.head, Classes),
+            name=name,
+            NAME=name.upper(),
+            names=constants(model),
+            **context,
+        )
+    )
