@@ -264,7 +264,7 @@ class Regressor(RegressorMixin, Estimator):
 
 def column_of(given: Any, n_rows: int, name: str) -> Array:
     """One value a row, keeping each value's type."""
-    array = np.asarray(given)
+    array = np.asarray(given.to_numpy() if hasattr(given, "null_count") else given)  # Polars text
     if (
         isinstance(given, list | tuple)
         and array.dtype.kind == "U"
