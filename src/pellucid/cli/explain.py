@@ -12,6 +12,8 @@ from pellucid.cli.options import DataFile, ModelFile, Reading
 
 if TYPE_CHECKING:
     from pellucid.cli.data import Batch
+    from pellucid.explain.attribution import Explainer
+    from pellucid.explain.flips import Search
     from pellucid.network.model import Model
 
 Rows = Annotated[
@@ -32,6 +34,7 @@ JsonLines = Annotated[bool, typer.Option("--json", help="Print one JSON object a
 
 Entry = dict[str, Any]
 _CELLS = 2**16  # explained and printed at a time
+_FIELDS = ("prediction", "probability", "cluster", "rival", "rival_cluster", "margin", "baseline")
 _METHODS = {
     "exact": "The parts are exact: they split the margin between the two clusters.",
     "DeepLIFT": "The parts are DeepLIFT's; other methods would split the sum differently.",
@@ -53,7 +56,11 @@ def explain(
     """Say why each row gets its answer: how much each column adds to the margin."""
     if importance and (rows or flip or target):
         raise ValueError("--importance covers all rows; leave out --row, --flip and --target.")
+    import polars as pl
+
     from pellucid.cli.data import batches, read_rows
+    from pellucid.explain.attribution import Explainer
+    from pellucid.explain.flips import Search
     from pellucid.network.model import load
 
     model = load(model_file)
@@ -62,19 +69,34 @@ def explain(
         return
     if flip and model.task == "regression":
         raise ValueError("A regression model has no decision to flip; leave out --flip.")
-    index, first = _target_index(model, target), True
-    for numbers, X in _chosen(batches(model, data, reading), rows, _CELLS // len(model.columns)):
-        entries = _entries(model, numbers, X, index, flip)
+    explainer = Explainer(model, _target_index(model, target))
+    search = Search(model) if flip else None
+    parts = _chosen(batches(model, data, reading), rows, _CELLS // len(model.columns))
+    for i, (numbers, X) in enumerate(parts):
+        entries = _entries(explainer, search, numbers, X)
         if as_json:
             _say_lines(entries)
             continue
-        if first:
-            console.say(
-                f"Each row is compared with a typical one. {_METHODS[entries[0]['method']]}"
-            )
-            first = False
-        for entry, values in zip(entries, X.iter_rows(named=True), strict=True):
+        if not i:
+            console.say(_legend(model, explainer.method))
+        shown = X.with_columns(pl.col(pl.String).fill_null("missing or new"))
+        for entry, values in zip(entries, shown.iter_rows(named=True), strict=True):
             _say_entry(entry, values, top)
+
+
+def _legend(model: "Model", method: str) -> str:
+    if model.task == "regression":
+        return (
+            f"Each column's part is added to the prediction for a typical row.\n{_METHODS[method]}"
+        )
+    lines = [
+        "The margin is the answer's lead over its rival. It starts from that of a typical row, and",
+        "each column's part speaks for the answer (+) or against it (-).",
+        _METHODS[method],
+    ]
+    if model.classes.correction:
+        lines.append("The decision was shifted to meet a recall, so an unlikely class may win.")
+    return "\n".join(lines)
 
 
 def _target_index(model: "Model", target: str | None) -> int:
@@ -106,35 +128,46 @@ def _chosen(
         raise ValueError(f"There is no row {wanted[-1]:,}: the table has {end:,}.")
 
 
-def _entries(model: "Model", numbers: list[int], X: Any, target: int, flip: bool) -> list[Entry]:
-    from pellucid.explain import counterfactuals, reasons
-
-    found, names = reasons(model, X, target), model.features
-    arrays = {
-        "prediction": found.prediction,
-        "probability": found.probability,
-        "status": model.status(X) if model.guard else None,
-        "cluster": found.cluster,
-        "rival": found.rival,
-        "rival_cluster": found.rival_cluster,
-        "margin": found.margin,
-        "baseline": found.baseline,
-    }
+def _entries(
+    explainer: "Explainer", search: "Search | None", numbers: list[int], X: Any
+) -> list[Entry]:
+    model = explainer.model
+    values, names = model.values(X), model.features
+    found = explainer.reasons(values)
     fields: dict[str, list[Any]] = {"row": numbers}
-    fields |= {name: array.tolist() for name, array in arrays.items() if array is not None}
+    for name in _FIELDS:
+        if (array := getattr(found, name)) is not None:
+            fields[name] = array.tolist()
     parts = (found.contributions + 0.0).tolist()  # adding zero drops the sign of -0.0
     fields["contributions"] = [dict(zip(names, row, strict=True)) for row in parts]
     fields["method"] = [found.method] * len(numbers)
-    if flip:
+    fields |= _statuses(model, values)
+    if search:
         fields["counterfactual"] = [
             x
             and {
                 "prediction": x.prediction,
                 "changes": {name: {"from": a, "to": b} for name, (a, b) in x.changes.items()},
             }
-            for x in counterfactuals(model, X)
+            for x in map(search.flip, values)
         ]
     return [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]
+
+
+def _statuses(model: "Model", values: Any) -> dict[str, list[Any]]:
+    import numpy as np
+
+    from pellucid.explain.oddity import oddest_columns
+    from pellucid.network.heads import STATUSES
+
+    if model.guard is None:
+        return {}
+    status = np.array(STATUSES)[model.guard.statuses(values, model.network.outputs(values))]
+    oddest = np.full(len(values), None)
+    if (odd := status == "unfamiliar").any():
+        columns = oddest_columns(model.guard.familiarity, values[odd])
+        oddest[odd] = np.array(model.features, object)[columns]
+    return {"status": status.tolist(), "most_unusual": oddest.tolist()}
 
 
 def _say_lines(entries: list[Any]) -> None:
@@ -146,68 +179,76 @@ def _say_lines(entries: list[Any]) -> None:
     print(text, end="")
 
 
-def _shown(value: Any) -> str:
+def _shown(value: Any, digits: int = 7) -> str:
     from pellucid.explain.wording import number
 
     if value is None or value != value:
         return "missing"
     if isinstance(value, bool):
         return str(value).lower()
-    return number(value, 7) if isinstance(value, int | float) else console.plain(value)
+    return number(value, digits) if isinstance(value, int | float) else console.plain(value)
+
+
+def _class(label: Any, cluster: int | None = None) -> str:
+    from pellucid.explain.wording import class_text
+
+    return console.plain(class_text(label)) + ("" if cluster is None else f" (cluster {cluster})")
 
 
 def _say_entry(entry: Entry, values: dict[str, Any], top: int) -> None:
     from pellucid.explain.flips import MOST_CHANGES
-    from pellucid.explain.wording import number
 
-    def named(label: str, cluster: str) -> str:
-        return console.plain(entry[label]) + (
-            f" (cluster {entry[cluster]})" if cluster in entry else ""
+    console.say(f"\nRow {entry['row']:,}: {_answer(entry)}")
+    if entry.get("status") == "unsure":
+        console.say("  Unsure: the margin is narrow.")
+    elif (odd := entry.get("most_unusual")) is not None:
+        where = f"{console.plain(odd)} ({_shown(values[odd])})"
+        console.say(f"  Unfamiliar: unlike the training rows, most of all in {where}.")
+    _say_parts(entry, values, top)
+    if other := entry.get("counterfactual"):
+        changes = " and ".join(
+            f"{console.plain(name)} were {_shown(change['to'], 15)} (now {_shown(values[name])})"
+            for name, change in other["changes"].items()
         )
+        console.say(f"  It would be {_class(other['prediction'])} if {changes}.")
+    elif "counterfactual" in entry:
+        console.say(f"  Found no change of up to {MOST_CHANGES} columns that gives another answer.")
 
-    if classifies := "rival" in entry:
-        chance = entry["probability"]
-        chance = "over 99.9%" if chance > 0.999 else f"{chance:.1%}"
-        answer = f"{named('prediction', 'cluster')}, probability {chance}"
-        answer += f", ahead of {named('rival', 'rival_cluster')}"
-    else:
-        answer = number(entry["prediction"], 6)
-    status = entry.get("status", "ok")
-    console.say(f"\nRow {entry['row']:,}: {answer}{f' [{status}]' * (status != 'ok')}")
 
+def _answer(entry: Entry) -> str:
+    if "rival" not in entry:
+        return _shown(entry["prediction"], 6)
+    chance = entry["probability"]
+    chance = "over 99.9%" if chance > 0.999 else f"{chance:.1%}"
+    own = entry["cluster"] if "rival_cluster" in entry else None  # an RBF unit has no one class
+    rival = _class(entry["rival"], entry.get("rival_cluster"))
+    return f"{_class(entry['prediction'], own)}, probability {chance}, ahead of {rival}"
+
+
+def _say_parts(entry: Entry, values: dict[str, Any], top: int) -> None:
     parts = sorted(entry["contributions"].items(), key=lambda part: -abs(part[1]))
-    parts = [part for part in parts if part[1]]
+    places = max(0, 3 - int(f"{parts[0][1]:e}".partition("e")[2]))  # four digits of the largest
+    parts = [part for part in parts if round(part[1], places)]
     lines = [("  a typical row", "", entry["baseline"])]
     lines += [(f"  {name}", _shown(values[name]), part) for name, part in parts[:top]]
     if rest := parts[top:]:
         others = f"  {len(rest)} other column{'s' * (len(rest) > 1)}"
         lines.append((others, "", sum(part for _, part in rest)))
-    lines.append(("  margin" if classifies else "  prediction", "", entry["margin"]))
-    largest = max(abs(part) for _, part in parts) if parts else 1.0
-    places = max(0, 3 - int(f"{largest:e}".partition("e")[2]))
-    console.say_table(None, [(a, b, f"{c:+,.{places}f}") for a, b, c in lines], left=2)
-
-    if other := entry.get("counterfactual"):
-        changes = " and ".join(
-            f"{console.plain(name)} were {_shown(change['to'])} (now {_shown(change['from'])})"
-            for name, change in other["changes"].items()
-        )
-        console.say(f"  It would be {console.plain(other['prediction'])} if {changes}.")
-    elif "counterfactual" in entry:
-        console.say(f"  Found no change of up to {MOST_CHANGES} columns that gives another answer.")
+    lines.append(("  margin" if "rival" in entry else "  prediction", "", entry["margin"]))
+    console.say_table(None, [(a, b, f"{c:+z,.{places}f}") for a, b, c in lines], left=2)
 
 
 def _say_importance(model: "Model", batch: "Batch", as_json: bool) -> None:
     from pellucid.explain import importance
 
-    ranked = importance(model, batch.X, batch.y)
+    ranked = importance(model, batch.table, batch.y)
     if as_json:
         _say_lines(ranked)
         return
     header = ["Column", "Share of effect"]
-    if batch.y is not None:
+    if ranked[0].score_drop is not None:
         header.append(f"{'R²' if model.task == 'regression' else 'Accuracy'} lost if shuffled")
-    drop = "{:.3f}" if model.task == "regression" else "{:.1%}"
+    drop = "{:z.3f}" if model.task == "regression" else "{:z.1%}"
     lines = [(x.column, f"{x.share:.1%}", drop.format(x.score_drop or 0)) for x in ranked if x.used]
     console.say_table(header, [line[: len(header)] for line in lines])
     if model.unused_features:

@@ -46,7 +46,7 @@ def rules(
         from pellucid.cli.data import batches
 
         parts = batches(model, data, reading, labelled=None)
-        found = rulebook.count_rules(model, ((model.values(x.X), x.truth) for x in parts))
+        found = rulebook.count_rules(model, ((model.values(x.table), x.truth) for x in parts))
     if as_json:
         console.say_json(_as_data(found))
     elif markdown:
@@ -67,24 +67,27 @@ def _say_exact(model: "Model", markdown: bool, as_json: bool) -> None:
 
 
 def _say_text(found: "RuleList") -> None:
+    from pellucid.explain.wording import class_text
+
     console.say("The first rule that a row meets gives its answer.\n")
     for position, rule in enumerate(found.rules, 1):
         words = ["IF", *["AND"] * len(rule.conditions)]
         lines = [*zip(words, rule.conditions, strict=False)]
-        lines.append(("THEN" if rule.conditions else "ELSE", rule.answer))
+        lines.append(("THEN" if rule.conditions else "ELSE", class_text(rule.answer)))
         for i, (word, text) in enumerate(lines):
             console.say(f"{'' if i else f'{position}.':>4} {word:<4} {console.plain(text)}")
         counts = [f"covers {rule.covered:,} row{'s' * (rule.covered != 1)}"]
         if rule.right is not None and rule.covered:
             counts.append(f"{rule.right:,} right ({_percent(rule.right / rule.covered)})")
-        cluster = "" if rule.cluster is None else f"; cluster {rule.cluster}"
+        cluster = "" if rule.cluster is None else f"; {_source(found)} {rule.cluster}"
         console.say(f"{'':10}{', '.join(counts)}{cluster}\n")
     console.say(_verdict(found, console.plain))
 
 
 def _say_markdown(found: "RuleList") -> None:
     console.say("The first rule that a row meets gives its answer.\n")
-    console.say("| Rule | If | Then | Rows | Right | Cluster |\n|--:|---|---|--:|--:|--:|")
+    console.say(f"| Rule | If | Then | Rows | Right | {_source(found).title()} |")
+    console.say("|--:|---|---|--:|--:|--:|")
     for position, rule in enumerate(found.rules, 1):
         cells = [
             str(position),
@@ -98,6 +101,10 @@ def _say_markdown(found: "RuleList") -> None:
     console.say("\n" + _verdict(found, _escaped))
 
 
+def _source(found: "RuleList") -> str:
+    return "unit" if found.model.record.method == "rbf" else "cluster"
+
+
 def _escaped(text: object) -> str:
     """Text that Markdown shows as it is: no emphasis, markup, link, formula or end of cell."""
     return re.sub(r"[\\`*_{}\[\]<>|&~$#!:@]|(?<=www)\.", r"\\\g<0>", console.plain(text))
@@ -109,15 +116,23 @@ def _percent(share: float) -> str:
 
 
 def _verdict(found: "RuleList", shown: Callable[[object], str]) -> str:
-    rows = f"{found.rows:,} {'training ' * found.in_sample}rows"
+    from pellucid.explain.wording import class_text
+
+    rows = f"{found.rows:,} row{'s' * (found.rows != 1)}"
+    if found.in_sample:
+        sampled = found.rows < found.model.record.rows
+        rows = f"{'a sample of ' * sampled}{found.rows:,} training rows"
     right = "" if found.accuracy is None else f", and are right on {_percent(found.accuracy)}"
     lines = [
         f"These rules approximate the network. On {rows} they agree with it on "
         f"{_percent(found.agreement)}{right}."
     ]
     given = {rule.answer for rule in found.rules}
-    if absent := [shown(x) for x in found.model.classes.labels if x not in given]:
+    if absent := [shown(class_text(x)) for x in found.model.classes.labels if x not in given]:
         lines.append(f"No rule gives {', '.join(absent)}.")
+    elif found.recalls and (least := min(found.recalls.items(), key=lambda x: x[1]))[1] < 1:
+        name, share = shown(class_text(least[0])), _percent(least[1])
+        lines.append(f"They do worst on {name}, and find {share} of its rows.")
     return "\n".join([*lines, "`pellucid rules --exact` prints the network's own procedure."])
 
 
@@ -139,7 +154,6 @@ def _as_data(found: "RuleList") -> dict[str, Any]:
                 }
             )
         listed.append(vars(rule) | {"conditions": conditions})
-    figures = {
-        name: getattr(found, name) for name in ("rows", "in_sample", "agreement", "accuracy")
-    }
-    return {"model": model.hash, **figures, "rules": listed}
+    figures = {x: getattr(found, x) for x in ("rows", "in_sample", "agreement", "accuracy")}
+    recalls = [{"class": label, "recall": share} for label, share in found.recalls.items()]
+    return {"model": model.hash, **figures, "recalls": recalls, "rules": listed}

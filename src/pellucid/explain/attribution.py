@@ -7,10 +7,12 @@ inputs, and the parts are then exactly their Shapley values.
 """
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 
+from pellucid.kernels.secants import add_parts, rival_slopes
 from pellucid.network.clusters import cluster_classes, distance_depth, nearest_clusters
 from pellucid.network.coding import GAP, Curve, Input, input_range
 from pellucid.network.graph import Network
@@ -19,7 +21,7 @@ from pellucid.network.layers import Activation, Array, Dense, Distance, Layer, P
 from pellucid.network.model import Model
 from pellucid.network.record import QUANTILES
 
-_BLOCK_CELLS = 2**17
+_BLOCK_CELLS = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,86 +53,79 @@ def clusters(model: Model, X: Any) -> Array:
 
 def reasons(model: Model, X: Any, target: int = 0) -> Reasons:
     """Explain each row. `target` picks one of a regression model's several."""
-    network, head, values = model.network, model.head, model.values(X)
-    if not 0 <= target < (1 if isinstance(head, Classes) else head.width):
-        raise ValueError(f"The model has no target number {target}; they count from 0.")
-    owners = cluster_classes(network) if isinstance(head, Classes) else None
-    tracer = _Tracer(model, network if owners is None else network.upto(-1))
-    n_rows = len(values)
-    scores = network.outputs(values)
-    contributions, baseline = np.zeros((n_rows, len(model.columns))), np.empty(n_rows)
-    step = max(64, _BLOCK_CELLS // max(network.widths))
-    blocks = [slice(start, start + step) for start in range(0, n_rows, step)]
-    near = nearest_clusters(network, values) if distance_depth(network) else None
-
-    if not isinstance(head, Classes):
-        scale, offset = head.scales[target], head.offsets[target]
-        for rows in blocks:
-            baseline[rows] = tracer.trace(
-                values[rows], np.array([target]), None, contributions[rows]
-            )
-        prediction = offset + scale * scores[:, target]
-        baseline, contributions = offset + scale * baseline, scale * contributions
-        margin = baseline + contributions.sum(1)
-        return Reasons("DeepLIFT", prediction, margin, baseline, contributions, cluster=near)
-
-    everyone, answer = np.arange(n_rows), scores.argmax(1)
-    logits = head.sharpness * scores + (head.correction or 0.0)
-    shares = np.exp(logits - logits.max(1, keepdims=True))
-    scores[everyone, answer] = -np.inf
-    rival = scores.argmax(1)
-    rival_cluster = None if owners is None else np.empty(n_rows, np.intp)
-    for rows in blocks:
-        plus, minus = answer[rows], rival[rows]
-        if (
-            rival_cluster is not None and near is not None
-        ):  # the nearer cluster has the less distance
-            distances = tracer.network.outputs(values[rows])
-            rival_cluster[rows] = np.where(owners == minus[:, None], distances, np.inf).argmin(1)
-            plus, minus = rival_cluster[rows], near[rows]
-        baseline[rows] = tracer.trace(values[rows], plus, minus, contributions[rows])
-    return Reasons(
-        "DeepLIFT" if owners is None else "exact",
-        head.array[answer],
-        baseline + contributions.sum(1),
-        baseline,
-        contributions,
-        shares[everyone, answer] / shares.sum(1),
-        head.array[rival],
-        near,
-        rival_cluster,
-    )
+    return Explainer(model, target).reasons(model.values(X))
 
 
-class _Tracer:
-    """Splits the difference between two of a network's outputs among its columns."""
+class Explainer:
+    """Holds what every row's explanation shares, so that a table can come in parts."""
 
-    def __init__(self, model: Model, network: Network) -> None:
-        self.network = network
+    def __init__(self, model: Model, target: int = 0) -> None:
+        classifies = isinstance(model.head, Classes)
+        if not 0 <= target < (1 if classifies else model.head.width):
+            raise ValueError(f"The model has no target number {target}; they count from 0.")
+        self.model, self.target = model, target
+        self.owners = cluster_classes(model.network) if classifies else None
+        self.method = "DeepLIFT" if self.owners is None else "exact"
+        network = model.network if self.owners is None else model.network.upto(-1)
         self.stages = [network.upto(depth) for depth in range(len(network.layers) + 1)]
+        self.columns = np.array([coded.column for coded in network.inputs], np.int32)
         typical = np.array([[_typical(model, coded) for coded in network.inputs]], np.float32)
-        lines = tuple(Curve(j, (x, x + 1 + abs(x)), (x, x), x) for j, x in enumerate(typical[0]))
-        self.usual = [
-            Network(len(lines), lines, stage.layers).outputs(typical)[0] for stage in self.stages
-        ]
-        columns = np.array([coded.column for coded in network.inputs])
-        self.order = np.argsort(columns, kind="stable")
-        self.columns, self.starts = np.unique(columns[self.order], return_index=True)
+        level = tuple(Curve(j, (0, 1), (x, x), x) for j, x in enumerate(typical[0].tolist()))
+        self.usual = [Network(len(level), level, x.layers).outputs(typical)[0] for x in self.stages]
 
-    def trace(self, values: Array, plus: Array, minus: Array | None, out: Array) -> Array:
-        """Write each column's part of output `plus` less output `minus`; return the baseline."""
-        layers, usual = self.network.layers, self.usual
-        coded = self.stages[0].outputs(values)
+    def reasons(self, values: Array) -> Reasons:
+        """Explain rows of `Model.values`."""
+        network, head = self.model.network, self.model.head
+        parts = np.zeros(values.shape)
+        step = max(64, _BLOCK_CELLS // max(network.widths))
+        starts = range(0, max(1, len(values)), step)
+        blocks = [self._block(values[i : i + step], parts[i : i + step]) for i in starts]
+        found = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+        if self.owners is None and distance_depth(network):
+            found["cluster"] = nearest_clusters(network, values)
+        if not isinstance(head, Classes):
+            parts *= head.scales[self.target]
+        margin = found["baseline"] + parts @ np.ones(values.shape[1])
+        return Reasons(self.method, margin=margin, contributions=parts, **found)
 
+    def _block(self, values: Array, parts: Array) -> dict[str, Array]:
+        """Fill in the `parts`, and return the other fields of `Reasons`."""
+        head, scores = self.model.head, self.model.network.outputs(values)
+        if not isinstance(head, Classes):
+            scale, offset = head.scales[self.target], head.offsets[self.target]
+            baseline = self._trace(values, np.array([self.target]), None, parts)
+            return {
+                "prediction": offset + scale * scores[:, self.target],
+                "baseline": np.repeat(offset + scale * baseline, len(values)),
+            }
+        everyone, answer = np.arange(len(values)), scores.argmax(1)
+        found = {
+            "prediction": head.array[answer],
+            "probability": head.probabilities(scores)[everyone, answer],
+        }
+        scores[everyone, answer] = -np.inf
+        plus, minus = answer, scores.argmax(1)
+        found["rival"] = head.array[minus]
+        if self.owners is not None:
+            distances = self.stages[-1].outputs(values)
+            found["cluster"] = minus = distances.argmin(1)  # the nearer has the less distance
+            np.putmask(distances, self.owners == answer[:, None], np.inf)
+            found["rival_cluster"] = plus = distances.argmin(1)
+        return found | {"baseline": self._trace(values, plus, minus, parts)}
+
+    def _trace(self, values: Array, plus: Array, minus: Array | None, out: Array) -> Array:
+        """Add each column's part of output `plus` less output `minus`; return the baseline."""
+        layers, usual = self.stages[-1].layers, self.usual
+
+        @cache
         def entering(depth: int) -> Array:
-            return self.stages[depth].outputs(values) if depth else coded
+            return self.stages[depth].outputs(values)
 
         last = layers[-1]
         if isinstance(last, Distance) and minus is not None:  # two clusters' rows, not all
-            strengths = last.strengths.astype(float)
-            pulls = strengths * (usual[-2] - 2.0 * last.centres)
-            slopes = (strengths[plus] - strengths[minus]) * entering(len(layers) - 1)
-            slopes += pulls[plus] - pulls[minus]
+            slopes = np.empty((len(values), len(usual[-2])))
+            x = entering(len(layers) - 1)
+            rival_slopes(x, usual[-2], last.centres, last.strengths, plus, minus, slopes)
             layers = layers[:-1]
         else:
             slopes = np.zeros((len(values), len(usual[-1])))
@@ -146,11 +141,7 @@ class _Tracer:
                 slopes *= (entering(depth + 1) - usual[depth + 1]) / run
             else:
                 slopes = _quadratic(layer, slopes, (entering(depth) + usual[depth]) / 2)
-        slopes *= coded - usual[0]
-        parts = slopes[:, self.order]
-        if len(self.starts) < len(self.order):
-            parts = np.add.reduceat(parts, self.starts, axis=1)
-        out[:, self.columns] = parts
+        add_parts(slopes, entering(0), usual[0], self.columns, out)
         return np.asarray(usual[-1][plus] - (0 if minus is None else usual[-1][minus]))
 
 

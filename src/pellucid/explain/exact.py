@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, groupby
 from typing import Any
 
 import numpy as np
@@ -27,9 +27,15 @@ _FUNCTIONS = {
     "multiquadric": "math.sqrt(x + 1)",
     "inverse_multiquadric": "1 / math.sqrt(x + 1)",
 }
+_PURPOSES = dict.fromkeys(("curve", "equals", "unknown", "missing"), "Inputs, from the columns") | {
+    "sum": "Weighted sums",
+    "distance": "Squared distances to the centres",
+    "minus_least": "Each class scores by its nearest cluster",
+    "product": "Gates",
+}
 _OPENING = '''\
 # Model {model}, in full. It works in 32-bit floats, so a row within their rounding
-# of a tie may go either way.
+# of a tie may go either way. Give categories as text, and a gap as None.
 {imports}
 
 def curve(x, points, missing):
@@ -100,8 +106,8 @@ def _coding(coded: Input, column: Column) -> Step:
 
 def _input_name(j: int, step: Step) -> str:
     """A name after the column's. Its number keeps it apart from every other name."""
-    words = [step["column"], step.get("category", "" if step["do"] == "curve" else step["do"])]
-    slug = "_".join(re.findall(r"\w+", " ".join(words)))[:40]
+    detail = step.get("category", "" if step["do"] == "curve" else step["do"])
+    slug = "_".join(re.findall(r"\w+", f"{step['column']} {detail}"))[:40]
     name = f"x{j}_{slug}".rstrip("_")
     return name if name.isidentifier() else f"x{j}"
 
@@ -140,7 +146,9 @@ def exact_program(model: Model) -> str:
         for kind, body in _FUNCTIONS.items()
         if any(step["do"] == kind for step in steps)
     )
-    lines = [line for step in steps for line in _statements(step)]
+    lines = []
+    for purpose, alike in groupby(steps, lambda step: _PURPOSES.get(step["do"], "Activations")):
+        lines += [f"# {purpose}", *(line for step in alike for line in _statements(step))]
     if isinstance(model.head, Classes):
         scores = ", ".join(f"{x['class']!r}: {x['step']}" for x in outputs)
         lines += [f"scores = {{{scores}}}", "return max(scores, key=scores.get)"]
@@ -155,7 +163,10 @@ def _statements(step: Step) -> Iterator[str]:
     name, value = step["name"], f"row[{step.get('column')!r}]"
     match step["do"]:
         case "curve":
-            yield f"{name} = curve({value}, {step['points']}, missing={step['missing']})"
+            points = [str(point) for point in step["points"]]
+            yield f"{name} = curve({value}, missing={step['missing']}, points=["
+            yield from (f"    {', '.join(points[i : i + 3])}," for i in range(0, len(points), 3))
+            yield "])"
         case "equals":
             yield f"{name} = {value} == {step['category']!r}"
         case "unknown":

@@ -14,6 +14,9 @@ from pellucid.network.model import Model
 
 MOST_CHANGES = 8
 _STOPS = 24  # values tried along a column at a time
+_MOST_COLUMNS = 32  # searched for a row
+_MOST_CELLS = 2**20  # of trial rows at a time
+_LEAPS = 4096
 _TOUCH = 0.25  # changing a column at all costs as much as this share of its usual spread
 
 
@@ -29,18 +32,18 @@ def counterfactuals(model: Model, X: Any) -> list[Counterfactual | None]:
     The search is greedy, so a smaller change may exist. It gives None if it finds none within
     `MOST_CHANGES` columns.
     """
-    if model.task != "classification":
-        raise ValueError("A regression model has no decision to flip.")
-    search = _Search(model)
-    return [search.flip(row) for row in model.values(X)]
+    return list(map(Search(model).flip, model.values(X)))
 
 
-class _Search:
+class Search:
     """Rows here are `Model.values`. A move sets one column to one value."""
 
     def __init__(self, model: Model) -> None:
+        if model.task != "classification":
+            raise ValueError("A regression model has no decision to flip.")
         self.model, self.network = model, model.network
         self.spreads = np.full(len(model.columns), np.nan)  # NaN where values have no order
+        self.middles = self.spreads.copy()  # where a gap is taken to be
         self.steps = np.ones(len(model.columns))  # the resolution of a new value, in its own units
         stops = {
             j: np.arange(len(model.columns[j].categories), dtype=np.float32)
@@ -57,52 +60,88 @@ class _Search:
         column, low, high = self.model.columns[j], curve.knots[0], curve.knots[-1]
         if column.kind == "boolean":
             return np.array([0, 1], np.float32)
-        usual = (
-            np.array(summaries[j].quantiles if summaries else ()) - column.offset
-        ) * column.scale
+        quantiles = np.array(summaries[j].quantiles if summaries else ())
+        usual = (quantiles - column.offset) * column.scale
         self.spreads[j] = (usual[-2] - usual[1] if len(usual) else 0) or high - low
         step = 10.0 ** math.floor(math.log10(self.spreads[j] / column.scale / 50))
         self.steps[j] = max(step, 1.0) if summaries and summaries[j].whole else step
         marks = np.unique([low, *usual, high])
+        self.middles[j] = marks[len(marks) // 2]
         places = np.linspace(0, len(marks) - 1, _STOPS)
-        stops = self._rounded(j, np.interp(places, np.arange(len(marks)), marks))
-        return np.unique(stops.clip(marks[0], marks[-1]))
+        return np.unique(self._rounded(j, np.interp(places, np.arange(len(marks)), marks)))
 
     def _rounded(self, j: int, values: Array) -> Array:
         column, step = self.model.columns[j], self.steps[j]
         raw = np.rint((values / column.scale + column.offset) / step) * step
         return shift([column], raw[:, None])[:, 0]
 
-    def _try(
-        self, row: Array, columns: Array | int, values: Array, answer: int
-    ) -> tuple[Array, Array]:
-        """For each move, whether it flips the answer, and the lead that it leaves."""
-        rows = np.tile(row, (len(values), 1))
-        rows[np.arange(len(values)), columns] = values
-        scores = self.network.outputs(rows)
+    def _try(self, row: Array, columns: Array, values: Array, answer: int) -> tuple[Array, Array]:
+        """For each line of moves, whether it flips the answer, and the lead that it leaves."""
+        parts, step = [], max(1, _MOST_CELLS // len(row))
+        for i in range(0, len(values), step):
+            rows = np.tile(row, (len(values[i : i + step]), 1))
+            rows[np.arange(len(rows))[:, None], columns[i : i + step]] = values[i : i + step]
+            parts.append(self.network.outputs(rows))
+        scores = np.concatenate(parts)
         flipped, own = scores.argmax(1) != answer, scores[:, answer].copy()
         scores[:, answer] = -np.inf
         return flipped, own - scores.max(1)
 
+    def _moves(self, row: Array, answer: int) -> tuple[Array, Array]:
+        """Every move or, on a wide table, those of the columns whose extremes do most."""
+        if len(self.network.used_columns) <= _MOST_COLUMNS:
+            return self.columns, self.values
+        changes = np.diff(self.columns, prepend=-1, append=-1) != 0
+        ends = changes[1:] | changes[:-1] | np.isnan(self.spreads[self.columns])
+        leads = self._try(row, self.columns[ends, None], self.values[ends, None], answer)[1]
+        best = list(dict.fromkeys(self.columns[ends][leads.argsort(kind="stable")].tolist()))
+        kept = np.isin(self.columns, best[:_MOST_COLUMNS])
+        return self.columns[kept], self.values[kept]
+
     def flip(self, original: Array) -> Counterfactual | None:
-        row, scores = original.copy(), self.network.outputs(original[None])[0]
-        answer, lead = int(scores.argmax()), np.diff(np.sort(scores))[-1]
-        distances = abs(self.values - row[self.columns]) / self.spreads[self.columns]
+        answer = int(self.network.winners(original[None])[0])
+        columns, values = self._moves(original, answer)
+        start = np.where(np.isnan(original), self.middles, original)
+        distances = abs(values - start[columns]) / self.spreads[columns]
         costs = _TOUCH + np.nan_to_num(distances, nan=0.5)
-        changed: list[int] = []
-        while len(changed) < MOST_CHANGES and len(costs):
-            flipped, leads = self._try(row, self.columns, self.values, answer)
+        moves = self._climb(original, columns, values, costs, answer)
+        moves = moves or self._leap(original, columns, values, costs, answer)
+        row = original.copy()
+        row[columns[moves]] = values[moves]
+        changed = list(dict.fromkeys(columns[moves].tolist()))
+        for j in changed:
+            row[j] = self._closest(row, j, original[j], answer)
+        return self._confirmed(original, row, changed, answer)
+
+    def _climb(
+        self, original: Array, columns: Array, values: Array, costs: Array, answer: int
+    ) -> list[int]:
+        """Take the move that gains most for its cost, until one flips the answer."""
+        row, moves = original.copy(), []
+        lead = np.diff(np.sort(self.network.outputs(row[None])[0]))[-1]
+        for _ in range(MOST_CHANGES):
+            flipped, leads = self._try(row, columns[:, None], values[:, None], answer)
             progress = (lead - leads) / np.sqrt(costs)
             move = np.where(flipped, costs, np.inf).argmin() if flipped.any() else progress.argmax()
-            if not flipped[move] and progress[move] <= 0:
-                break
-            changed.append(j := int(self.columns[move]))
-            row[j], lead = self.values[move], leads[move]
+            moves.append(int(move))
             if flipped[move]:
-                for j in dict.fromkeys(changed):
-                    row[j] = self._closest(row, j, original[j], answer)
-                return self._confirmed(original, row, changed, answer)
-        return None
+                return moves
+            if progress[move] <= 0:
+                break
+            row[columns[move]], lead = values[move], leads[move]
+        return []
+
+    def _leap(
+        self, row: Array, columns: Array, values: Array, costs: Array, answer: int
+    ) -> list[int]:
+        """The cheapest of many random sets of moves that flips it, for where the lead is level."""
+        rng = np.random.default_rng(0)
+        sets = rng.integers(len(columns), size=(_LEAPS, MOST_CHANGES))
+        spare = np.arange(MOST_CHANGES) >= rng.integers(2, MOST_CHANGES + 1, (_LEAPS, 1))
+        sets = np.where(spare, sets[:, :1], sets)
+        flipped = self._try(row, columns[sets], values[sets], answer)[0]
+        totals = np.where(flipped, (costs[sets] * ~spare).sum(1), np.inf)
+        return list(sets[totals.argmin()]) if flipped.any() else []
 
     def _closest(self, row: Array, j: int, start: float, answer: int) -> float:
         """The value of column j nearest to `start` that keeps the row flipped."""
@@ -110,7 +149,8 @@ class _Search:
         if np.isfinite(self.spreads[j] + start):
             between = self._rounded(j, np.linspace(float(start), float(row[j]), 8 * _STOPS))
             way = np.r_[way[0], between[(between > way.min()) & (between < way.max())], way[1]]
-        return way[self._try(row, j, way, answer)[0].argmax()]  # type: ignore[no-any-return]
+        flipped = self._try(row, np.full((len(way), 1), j), way[:, None], answer)[0]
+        return float(way[flipped.argmax()])
 
     def _confirmed(
         self, original: Array, row: Array, changed: list[int], answer: int
@@ -125,6 +165,5 @@ class _Search:
                 if columns[j].kind == "number":
                     row[j] = shift([columns[j]], np.array([[new]]))[0, 0]
         found = int(self.network.winners(row[None])[0])
-        return (
-            None if found == answer else Counterfactual(changes, self.model.classes.labels[found])
-        )
+        label = self.model.classes.labels[found]
+        return None if found == answer else Counterfactual(changes, label)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pellucid.explain.truth import read_truth
+from pellucid.explain.truth import UNLABELLED, read_truth
 from pellucid.network.heads import Classes
 from pellucid.network.importance import permutation_importance
 from pellucid.network.layers import Array
@@ -24,35 +24,39 @@ class Importance:
 
 
 def importance(model: Model, X: Any, y: Any = None) -> list[Importance]:
-    """Every column, the most important first. Columns that repeat each other share the credit."""
+    """Every column, the most important first. Columns that repeat each other share the credit.
+
+    If some rows have labels, the others are left out.
+    """
     values, head, network = model.values(X), model.head, model.network
     if not len(values):
         raise ValueError("The table has no rows to rank the columns on.")
     truth = None if y is None else read_truth(model, y, len(values))
+    if truth is not None:
+        known = truth != UNLABELLED if truth.ndim == 1 else ~np.isnan(truth).any(1)
+        values, truth = (values[known], truth[known]) if known.any() else (values, None)
     most = int(np.clip(_MOST_CELLS // len(model.columns), *_ROWS))
     order = np.random.default_rng(0).permutation(len(values))[:most]
     rows = np.tile(order, -(-_ROWS[0] // len(order)))
 
     def meaning(scores: Array) -> Array:
-        if not isinstance(head, Classes):
-            return scores
-        logits = np.ascontiguousarray((head.sharpness * scores + (head.correction or 0.0)).T)
-        shares = np.exp((logits - logits.max(0)).clip(-60))
-        return np.asarray(shares / shares.sum(0))
+        return head.probabilities(scores) if isinstance(head, Classes) else scores
 
-    def error(scores: Array, truth: Array) -> float:
+    def error(scores: Array) -> float:
+        if truth is None:
+            return 0.0
         if isinstance(head, Classes):
             return float((scores.argmax(1) != truth).mean())
         spread = np.where(truth.std(0) > 0, truth.std(0), np.inf)
         return float((((scores * head.scales + head.offsets - truth) / spread) ** 2).mean())
 
-    values = values[rows]
+    values, truth = values[rows], None if truth is None else truth[rows]
     usual = meaning(network.outputs(values))
-    effects = permutation_importance(network, values, lambda x: abs(meaning(x) - usual).mean())
-    shares, drops = (effects / (effects.sum() or 1)).tolist(), [None] * len(effects)
-    if truth is not None:
-        known = truth[rows]
-        drops = permutation_importance(network, values, lambda x: error(x, known)).tolist()
+    effects, losses = permutation_importance(
+        network, values, lambda x: np.array([abs(meaning(x) - usual).mean(), error(x)])
+    ).T
+    shares = (effects / (effects.sum() or 1)).tolist()
+    drops = [None] * len(losses) if truth is None else losses.tolist()
     used = set(network.used_columns)
     ranked = [
         Importance(name, shares[j], drops[j], j in used) for j, name in enumerate(model.features)

@@ -1,13 +1,13 @@
 """A model's rules in words, with the rows that each covers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from pellucid.explain.truth import read_truth
-from pellucid.explain.wording import condition_text
+from pellucid.explain.truth import UNLABELLED, read_truth
+from pellucid.explain.wording import class_text, condition_text
 from pellucid.network.layers import Array
 from pellucid.network.model import Model
 from pellucid.network.rules import first_matches
@@ -24,8 +24,8 @@ class ReadableRule:
     @property
     def text(self) -> str:
         if not self.conditions:
-            return f"ELSE {self.answer}"
-        return f"IF {' AND '.join(self.conditions)} THEN {self.answer}"
+            return f"ELSE {class_text(self.answer)}"
+        return f"IF {' AND '.join(self.conditions)} THEN {class_text(self.answer)}"
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class RuleList:
     rows: int
     agreement: float  # the share of rows on which the list and the network answer alike
     accuracy: float | None
+    recalls: dict[Any, float]  # the share of each class that the list finds, where that is known
     in_sample: bool  # counted on the training rows
     model: Model = field(repr=False)
 
@@ -60,37 +61,45 @@ def rules(model: Model, X: Any = None, y: Any = None) -> RuleList:
         truth = None if y is None else read_truth(model, y, len(values))
         return count_rules(model, [(values, truth)])
     _check(model)
-    covered, right = zip(*((rule.covered, rule.right) for rule in model.record.rules), strict=True)
-    return _listed(model, list(covered), list(right), model.record.rule_agreement or 0.0, True)
+    record = model.record
+    covered, right = [x.covered for x in record.rules], [x.right for x in record.rules]
+    class_rows = record.class_rows if sum(covered) == record.rows else ()  # else, of a sample
+    return _listed(model, covered, right, class_rows, record.rule_agreement or 0.0, True)
 
 
 def count_rules(model: Model, batches: Iterable[tuple[Array, Array | None]]) -> RuleList:
-    """Count over batches of `Model.values`, each with its class indices if it has any."""
+    """Count over batches of `Model.values`, each with its class indices if it has any.
+
+    If some rows have labels, the others are left out.
+    """
     _check(model)
     answers = _answers(model)
-    covered, right = np.zeros((2, len(answers)), np.int64)
-    agreed, labelled = 0, True
-    for values, truth in batches:
+    tally = np.zeros((len(answers), 2, 2, 2), np.int64)  # by rule, labelled, agreeing and right
+    class_rows = np.zeros(model.head.width, np.int64)
+    for values, given in batches:
+        if given is not None:
+            class_rows += np.bincount(given[given >= 0], minlength=len(class_rows))
         first = first_matches(model.record.rules, model.columns, values)
-        covered += np.bincount(first, minlength=len(answers))
-        agreed += int((answers[first] == model.network.winners(values)).sum())
-        if truth is None:
-            labelled = False
-        else:
-            right += np.bincount(first[answers[first] == truth], minlength=len(answers))
-    if not covered.any():
+        said, truth = answers[first], UNLABELLED if given is None else given
+        agrees = said == model.network.winners(values)
+        cells = 8 * first + 4 * (truth != UNLABELLED) + 2 * agrees + (said == truth)
+        tally += np.bincount(cells, minlength=tally.size).reshape(tally.shape)
+    if not tally.any():
         raise ValueError("The table has no rows to count the rules on.")
-    agreement = agreed / int(covered.sum())
-    return _listed(model, covered.tolist(), right.tolist() if labelled else None, agreement, False)
+    labelled = bool(tally[:, 1].any())
+    own = tally[:, int(labelled)]
+    right = own[:, :, 1].sum(1).tolist() if labelled else None
+    agreement = int(own[:, 1].sum()) / int(own.sum())
+    return _listed(model, own.sum((1, 2)).tolist(), right, class_rows.tolist(), agreement, False)
 
 
 def _check(model: Model) -> None:
     if not has_rules(model):
-        kind = "regression" if model.task == "regression" else model.record.method or "hand-built"
+        kind = "regression" if model.task == "regression" else model.record.method
         raise ValueError(
-            f"This {kind} model has no rules: they come from the clusters of a prototype or RBF "
-            "classifier. Use `pellucid explain` for the reason behind each answer, or "
-            "`pellucid rules --exact` for its arithmetic."
+            f"This {kind or 'hand-built'} model has no rules: they come from the clusters of a "
+            "prototype or RBF classifier. Use `pellucid explain` for the reason behind each "
+            "answer, or `pellucid rules --exact` for its arithmetic."
         )
 
 
@@ -99,14 +108,18 @@ def _answers(model: Model) -> Array:
 
 
 def _listed(
-    model: Model, covered: list[int], right: list[int] | None, agreement: float, in_sample: bool
+    model: Model,
+    covered: list[int],
+    right: list[int] | None,
+    class_rows: Sequence[int],
+    agreement: float,
+    in_sample: bool,
 ) -> RuleList:
-    whole = {j for j, summary in enumerate(model.record.columns) if summary.whole}
+    columns, summaries = model.columns, model.record.columns
     readable = tuple(
         ReadableRule(
             tuple(
-                condition_text(c, model.columns[c.column], c.column in whole)
-                for c in rule.conditions
+                condition_text(c, columns[c.column], summaries[c.column]) for c in rule.conditions
             ),
             model.classes.labels[rule.answer],
             rule.cluster,
@@ -117,4 +130,6 @@ def _listed(
     )
     rows = sum(covered)
     accuracy = sum(right) / rows if right else None
-    return RuleList(readable, rows, agreement, accuracy, in_sample, model)
+    found = np.bincount(_answers(model), right, model.head.width).tolist()
+    recalls = {model.classes.labels[k]: found[k] / n for k, n in enumerate(class_rows) if n}
+    return RuleList(readable, rows, agreement, accuracy, recalls, in_sample, model)

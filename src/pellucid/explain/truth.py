@@ -9,9 +9,11 @@ from pellucid.network.heads import Classes
 from pellucid.network.layers import Array
 from pellucid.network.model import Model
 
+UNKNOWN, UNLABELLED = -1, -2  # a label that the model lacks, and a gap
+
 
 def read_truth(model: Model, y: Any, n_rows: int) -> Array:
-    """Class indices (n,), with -1 for a label that the model lacks; or quantities (n, targets)."""
+    """Class indices (n,), each perhaps UNKNOWN or UNLABELLED; or quantities (n, targets)."""
     given = np.asarray(y, object if isinstance(y, list | tuple) else None)
     width = 1 if isinstance(model.head, Classes) else model.head.width
     if given.shape[:1] != (n_rows,) or given.size != n_rows * width:
@@ -20,7 +22,10 @@ def read_truth(model: Model, y: Any, n_rows: int) -> Array:
         return given.astype(float).reshape(n_rows, width)
     found, codes = cells.distinct(given.ravel())
     places = {cells.text_of(label): k for k, label in enumerate(model.head.array)}
-    truth: Array = np.array([places.get(cells.text_of(label), -1) for label in found])[codes]
-    if n_rows and truth.max() < 0:
+    known = [
+        UNLABELLED if cells.is_gap(x) else places.get(cells.text_of(x), UNKNOWN) for x in found
+    ]
+    truth: Array = np.array(known, np.intp)[codes]
+    if n_rows and truth.max() == UNKNOWN:
         raise ValueError(f"y holds none of the model's classes, which are {model.head.labels}.")
     return truth

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from pellucid.network.coding import Column
-from pellucid.network.record import Condition
+from pellucid.network.record import ColumnSummary, Condition
 
 
 def number(x: float, digits: int = 4) -> str:
@@ -13,7 +15,12 @@ def number(x: float, digits: int = 4) -> str:
     return f"{x + 0.0:,.{digits}g}"
 
 
-def cell(column: Column, value: float) -> str | float | bool | None:
+def class_text(label: object) -> str:
+    """A label, marked as one if it could be taken for a number."""
+    return str(label) if any(map(str.isalpha, str(label))) else f"class {label}"
+
+
+def cell(column: Column, value: float | np.float32) -> str | float | bool | None:
     """One of `Model.values` as the table had it; None for a gap or an unknown category."""
     if value != value:
         return None
@@ -24,22 +31,23 @@ def cell(column: Column, value: float) -> str | float | bool | None:
     return float(f"{float(str(value)) / column.scale + column.offset:.15g}")
 
 
-def condition_text(condition: Condition, column: Column, whole: bool) -> str:
-    """`whole` says that the column holds whole numbers, so that a range can name both its ends."""
+def condition_text(condition: Condition, column: Column, summary: ColumnSummary) -> str:
     if column.kind == "category":
         return f"{column.name} is {_among(condition, column.categories)}"
     if condition.categories is not None:
         return f"{column.name} is missing"
-    return f"{column.name} is {_within(condition, column, whole)}{' or missing' * condition.gap}"
+    return f"{column.name} is {_within(condition, column, summary)}{' or missing' * condition.gap}"
 
 
-def _within(condition: Condition, column: Column, whole: bool) -> str:
+def _within(condition: Condition, column: Column, summary: ColumnSummary) -> str:
     low, high = condition.low, condition.high
     if low is None and high is None:
         return "present"
     if column.kind == "boolean":
         return "false" if low is None else "true"
-    if whole and low is not None and high is not None and low % 1 == high % 1 == 0:
+    if summary.binary:
+        return "0" if low is None else "1"
+    if summary.whole and low is not None and high is not None and low % 1 == high % 1 == 0:
         return " to ".join(number(x, 15) for x in sorted({low + 1, high}))
     limits = (("above", low), ("at most", high))
     return " and ".join(f"{word} {number(x, 15)}" for word, x in limits if x is not None)
@@ -52,7 +60,7 @@ def _among(condition: Condition, categories: Sequence[str]) -> str:
     barred += ["missing"] * (not condition.gap)
     if len(barred) >= len(allowed) or not barred:
         return _either(allowed)
-    return f"not {barred[0]}" if len(barred) == 1 else f"none of {', '.join(barred)}"
+    return f"not {barred[0]}" if len(barred) == 1 else f"anything but {_either(barred)}"
 
 
 def _either(names: list[str]) -> str:

@@ -17,5 +17,5 @@ def _add_rows(rows: Floats, groups: Ints, sums: Doubles) -> None:
 def group_sums(rows: Floats, groups: Ints, n_groups: int) -> Doubles:
     """(n, width) to (n_groups, width)."""
     sums = np.zeros((n_groups, rows.shape[1]))
-    _add_rows(np.require(rows, np.float32, "CW"), np.require(groups, np.int32, "CW"), sums)
+    _add_rows(np.ascontiguousarray(rows, np.float32), groups.astype(np.int32), sums)
     return sums

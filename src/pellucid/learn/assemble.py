@@ -62,8 +62,7 @@ def assemble(
         found["score"] = score_quantities(truth, answers, basis, split)
     guard = None
     if false_alarm_rate is not None:
-        units = max(network.widths[1:])
-        guard = fit_guard(data, job, units, float(false_alarm_rate), least_margin)
+        guard = fit_guard(data, job, network, float(false_alarm_rate), least_margin)
     record = replace(
         record,
         rows=len(data),
@@ -101,5 +100,6 @@ def _summaries(data: Data) -> tuple[ColumnSummary, ...]:
         else:
             raw = tuple(x / column.scale + column.offset for x in own) if count else ()
             whole = not fractional and column.scale == 1 and column.offset % 1 == 0
-            summaries.append(ColumnSummary(gaps, raw, whole=whole))
+            binary = whole and not column.shifted and values[0] == 0 and values[count - 1] == 1
+            summaries.append(ColumnSummary(gaps, raw, whole=whole, binary=bool(binary)))
     return tuple(summaries)

@@ -6,6 +6,7 @@ count as far, though each is in range.
 """
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -29,13 +30,14 @@ _FOLDS = 3
 _ALARMS = 20  # false alarms to see among held-out rows, if there are enough, to place the limit
 
 
-def fit_guard(data: Data, job: Job, units: int, rate: float, least_margin: float) -> Guard:
-    """`units` is the size of the network to be guarded: a harder table gets a finer summary."""
+def fit_guard(data: Data, job: Job, network: Network, rate: float, least_margin: float) -> Guard:
+    """Watch every column or, under `max_features`, those that are kept: the rest may be removed."""
     rng = job.rng(5)
-    count = int(np.clip(2 * units, 64, 256))
+    count = int(np.clip(2 * max(network.widths[1:]), 64, 256))  # a harder table needs more
     most = max(2500, 24 * count)
     sample = data.sample(most, rng)
-    inputs, alarms = _inputs(data, sample)
+    watched = network.used_columns if job.max_features else range(len(data.columns))
+    inputs, alarms = _inputs(data, sample, watched, rate)
     coding = Network(len(data.columns), inputs, ())
     count = max(4, min(count, _MOST_LINKS // len(inputs)))
 
@@ -49,9 +51,7 @@ def fit_guard(data: Data, job: Job, units: int, rate: float, least_margin: float
             layers = summary(data.take(train))
             rows = data.values[rng.permutation(held)[: 2 * wanted]]
             distances.append(-Network(coding.n_columns, inputs, layers).outputs(rows)[:, 0])
-    if (
-        job.splits or len(distances) != 1
-    ):  # otherwise one summary saw enough, and its limit is exact
+    if job.splits or len(distances) != 1:  # else one summary saw enough, and its limit is exact
         layers = summary(data)
     if not distances:
         distances = [-Network(coding.n_columns, inputs, layers).outputs(sample.values)[:, 0]]
@@ -61,9 +61,11 @@ def fit_guard(data: Data, job: Job, units: int, rate: float, least_margin: float
     return Guard(Network(coding.n_columns, inputs, layers), -limit, least_margin, rate)
 
 
-def _inputs(data: Data, sample: Data) -> tuple[tuple[Input, ...], Array]:
-    """Inputs from every column, and which of them flag a gap that training never had."""
-    gaps = np.isnan(data.values).any(0).tolist()
+def _inputs(
+    data: Data, sample: Data, watched: Iterable[int], rate: float
+) -> tuple[tuple[Input, ...], Array]:
+    """The inputs, and which of them flag a gap that training never had."""
+    gaps = np.isnan(np.minimum.reduce(data.values)).tolist()
     low, high = np.fmin.reduce(data.values).astype(float), np.fmax.reduce(data.values).astype(float)
     ordered = np.sort(sample.values.T, axis=1).astype(float)
     present = ordered == ordered
@@ -86,15 +88,18 @@ def _inputs(data: Data, sample: Data) -> tuple[tuple[Input, ...], Array]:
     heights = (np.column_stack([low - mean, high - mean]) / spread[:, None]).tolist()
 
     inputs: list[Input] = []
-    for j, column in enumerate(data.columns):
-        if column.kind == "category":
-            times = np.bincount(ordered[j, present[j]].astype(np.intp))
+    for j in watched:
+        flagged = gaps[j]
+        if data.columns[j].kind == "category":
+            times = np.bincount(np.fmax(data.values[:, j] + 1, 0).astype(np.intp))[1:]
             common = np.argsort(-times, kind="stable")[: 1 if len(times) == 2 else _CATEGORIES]
             inputs += [Flag(j, code) for code in common.tolist()]
+            # A new category reads as a gap. It is ordinary where many were seen only once.
+            flagged |= (times == 1).sum() <= max(2, rate * len(data) / 4)
         elif low[j] == low[j]:
             fill = 0.0 if gaps[j] else _LOST
             inputs.append(Curve(j, knots[j], (-_FAR, *heights[j], _FAR), fill))
-        if gaps[j] or column.kind == "category":
+        if flagged:
             inputs.append(Flag(j, GAP))
     alarms = [isinstance(x, Flag) and x.code == GAP and not gaps[x.column] for x in inputs]
     return tuple(inputs), np.array(alarms)
@@ -151,7 +156,7 @@ def _clusters(x: Array, classes: Array, count: int, rng: np.random.Generator) ->
     groups = (kept.cumsum() - 1)[groups]
     if strays.any():
         groups[strays] = nearest_centres(x[strays], centres[:, :-1])[0]
-    return groups
+    return np.asarray(groups)
 
 
 def _limit(distances: Array, rate: float) -> float:

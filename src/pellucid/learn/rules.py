@@ -9,15 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from pellucid.kernels.boxes import Binned, Box, bin_rows, fit_box
+from pellucid.kernels.boxes import Binned, Box, fit_box
+from pellucid.learn.bins import Bins
 from pellucid.learn.data import Data
 from pellucid.network.clusters import nearest_clusters
 from pellucid.network.graph import Network
 from pellucid.network.layers import Array
-from pellucid.network.record import Condition, Rule
+from pellucid.network.record import Rule
 from pellucid.network.rules import first_matches
 
-_EDGES = 64
 _PRICE = 0.001  # the share of rows that a test must put right
 _MOST_RULES = 100
 _PATIENCE = 4  # clusters whose rule does not pay, before a short list stops growing
@@ -34,10 +34,10 @@ def learn_rules(network: Network, data: Data) -> tuple[tuple[Rule, ...], float]:
     """The rules, counted on training rows, and the share on which they match the network."""
     rng = np.random.default_rng(0)
     sample = data.sample(min(3000 + 8 * max(network.widths[1:]), 10_000), rng)
-    used = network.used_columns
-    table, edges = _binned(sample, used)
+    bins = Bins(sample, network.used_columns)
     clusters = nearest_clusters(network, sample.values)
-    drafts = _List(table, network.winners(sample.values), clusters, sample.weights, data.head.width)
+    answers = network.winners(sample.values)
+    drafts = _List(bins.table, answers, clusters, sample.weights, data.head.width)
     for covering in (True, False):
         drafts.extend(covering)
         drafts.refit()
@@ -45,12 +45,9 @@ def learn_rules(network: Network, data: Data) -> tuple[tuple[Rule, ...], float]:
     rules = []
     first = drafts.first()
     for r, draft in enumerate(drafts.rules):
-        own = clusters[(first == r) & (drafts.answers == draft.answer)]
+        own = clusters[(first == r) & (answers == draft.answer)]
         if len(own):
-            conditions = tuple(
-                _condition(used[j], draft.box.allowed[j, : table.sizes[j] + 1], edges[j])
-                for j in np.flatnonzero(draft.box.tests)
-            )
+            conditions = bins.conditions(draft.box)
             rules.append(Rule(conditions, draft.answer, int(np.bincount(own).argmax()), 0, 0))
     rules.append(Rule((), drafts.otherwise, None, 0, 0))
 
@@ -142,43 +139,3 @@ class _List:
             if not rule.box.tests.any():
                 self.otherwise = rule.answer
                 del self.rules[r:]
-
-
-def _binned(data: Data, used: list[int]) -> tuple[Binned, list[Array | None]]:
-    """Bin the used columns. A number's edges are round numbers, in its own units."""
-    columns = [data.columns[j] for j in used]
-    values = np.ascontiguousarray(data.values[:, used])
-    offsets, scales = np.array([(c.offset, c.scale) for c in columns]).T[:, :, None]
-    ordered = np.sort(values.T, axis=1)
-    counts = (ordered == ordered).sum(1, keepdims=True)
-    levels = (1 - np.cos(np.linspace(0, np.pi, _EDGES + 1))) / 2
-    marks = np.take_along_axis(ordered, np.rint(levels * (counts - 1)).astype(np.intp), 1)
-    apart = marks[:, 1:] > marks[:, :-1]
-    marks = marks / scales + offsets
-    edges = _round_between(marks[:, :-1], np.where(apart, marks[:, 1:], np.nan))
-    whole = (marks == np.floor(marks)).all(1, keepdims=True)
-    edges = np.sort(np.where(whole, np.floor(edges), edges), axis=1)
-    numeric = np.array([c.kind != "category" for c in columns])
-    sizes = np.where(numeric, apart.sum(1) + 1, [len(c.categories) for c in columns])
-    table = Binned(np.empty(values.shape, np.uint16), sizes.astype(np.int32), numeric)
-    bin_rows(values, ((edges - offsets) * scales).astype(np.float32, order="C"), table)
-    return table, [
-        own if is_number else None for own, is_number in zip(edges, numeric, strict=True)
-    ]
-
-
-def _round_between(low: Array, high: Array) -> Array:
-    """A number with few digits, well inside each interval."""
-    middle, reach = low / 2 + high / 2, 0.4 * high - 0.4 * low
-    step = 10.0 ** np.floor(np.log10(2 * reach))
-    coarse = np.rint(middle / step / 10) * step * 10
-    return np.where(abs(coarse - middle) < reach, coarse, np.rint(middle / step) * step)
-
-
-def _condition(column: int, allowed: Array, edges: Array | None) -> Condition:
-    bins, gap = np.flatnonzero(allowed[:-1]).tolist(), bool(allowed[-1])
-    if edges is None or not bins:
-        return Condition(column, categories=tuple(bins), gap=gap)
-    low = float(f"{edges[bins[0] - 1]:.15g}") if bins[0] else None
-    high = float(f"{edges[bins[-1]]:.15g}") if bins[-1] < len(allowed) - 2 else None
-    return Condition(column, low, high, gap=gap)

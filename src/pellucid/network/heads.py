@@ -47,6 +47,14 @@ class Classes(Part, frozen=True, dict=True, tag="classes"):
     def width(self) -> int:
         return len(self.labels)
 
+    def probabilities(self, scores: Array) -> Array:
+        """(n, classes), from the network's scores."""
+        logits = np.multiply(scores.T, self.sharpness, order="C")  # so that classes reduce fast
+        if self.correction:
+            logits += np.array(self.correction)[:, None]
+        shares = np.exp(np.maximum(logits - logits.max(0), -60))
+        return np.asarray(shares / shares.sum(0)).T
+
 
 class Quantities(Part, frozen=True, tag="quantities"):
     """Target k is offsets[k] + scales[k] · output k. A `flat` target is predicted as (n,)."""

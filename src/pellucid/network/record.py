@@ -48,6 +48,7 @@ class ColumnSummary(_Entry, frozen=True):
     quantiles: tuple[float, ...] = ()  # at QUANTILES
     shares: tuple[float, ...] = ()
     whole: bool = False  # every number is a whole one
+    binary: bool = False  # every number is 0 or 1
 
 
 QUANTILES = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
@@ -92,6 +93,7 @@ class Record(_Entry, frozen=True):
     fingerprint: str = ""  # of the training data
     seen: bytes = b""  # tells new rows from training rows; see `network.seen`
     named_columns: bool = True  # False if the table had no names, so that positions count
+    file_columns: tuple[str, ...] = ()  # all of the training file's, to read files with no header
     class_rows: tuple[int, ...] = ()
     score: Score | None = None
     trials: tuple[Trial, ...] = ()

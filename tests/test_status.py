@@ -1,0 +1,161 @@
+import numpy as np
+import pytest
+from machines import fitted, readings
+
+from pellucid import PrototypeClassifier, RBFClassifier, RBFRegressor, load
+from pellucid.explain.oddity import oddest_columns
+from pellucid.network.layers import Distance
+
+
+def flagged(model, X):
+    return (model.status(X) == "unfamiliar").mean()
+
+
+@pytest.mark.parametrize("rate", [0.002, 0.01, 0.1])
+def test_ordinary_rows_raise_false_alarms_at_the_chosen_rate(rate):
+    model = PrototypeClassifier(false_alarm_rate=rate, n_jobs=1).fit(*readings(5000)).model_
+    assert rate / 2 < flagged(model, readings(30_000, seed=1)[0]) < 2 * rate
+
+
+def test_the_rate_holds_on_small_wide_tables():
+    rng, shares = np.random.default_rng(0), []
+    for _ in range(8):
+        X = rng.normal(size=(2150, 25))
+        estimator = PrototypeClassifier(false_alarm_rate=0.05, n_jobs=1)
+        shares.append(flagged(estimator.fit(X[:150], X[:150, 0] > 0).model_, X[150:]))
+    assert 0.025 < np.mean(shares) < 0.1
+
+
+def test_the_rate_holds_on_new_groups():
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(300), 20)
+    X = rng.normal(size=(300, 6))[groups] + 0.05 * rng.normal(size=(6000, 6))
+    estimator = PrototypeClassifier(false_alarm_rate=0.1, n_jobs=1)
+    estimator.fit(X[:1200], X[:1200, 0] > 0, groups=groups[:1200])
+    assert flagged(estimator.model_, X[1200:]) < 0.25
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"hum": 15.0},  # the answer does not depend on it
+        {"hum": np.nan},
+        {"temperature": -1e30},
+        {"grade": "XL"},
+        {"grade": None},
+        {"torque": 35.0, "speed": 1200.0},  # each is in range, but never together
+    ],
+)
+def test_broken_sensors_are_unfamiliar(fault):
+    assert flagged(fitted(), readings(200, seed=1)[0].assign(**fault)) == 1
+
+
+@pytest.mark.parametrize(
+    "fault", [{"hum": 15.0}, {"speed": np.nan}, {"temperature": 0.0}, {"grade": "XL"}]
+)
+def test_the_broken_sensor_is_named(fault):
+    model = fitted()
+    values = model.values(readings(100, seed=1)[0].assign(**fault))
+    assert {model.features[j] for j in oddest_columns(model.guard.familiarity, values)} == {*fault}
+
+
+def test_new_categories_are_ordinary_where_they_keep_coming():
+    X, y = readings(4000)
+    X["supplier"] = np.random.default_rng(0).zipf(1.6, 4000).astype(str)
+    model = PrototypeClassifier(n_jobs=1).fit(X[:1000], y[:1000]).model_
+    assert (~X.supplier[1000:].isin(X.supplier[:1000])).mean() > 0.03
+    assert flagged(model, X[1000:]) < 0.02
+
+
+def test_sensors_that_max_features_drops_may_be_removed():
+    model = PrototypeClassifier(max_features=3, n_jobs=1).fit(*readings(1000)).model_
+    X = readings(1000, seed=1)[0].assign(**dict.fromkeys(model.unused_features, np.nan))
+    assert flagged(model, X) < 0.04 and flagged(model, X.assign(temperature=200.0)) == 1
+
+
+def test_gaps_constants_and_stray_values_in_training():
+    X, y = readings(2000)
+    X = X.assign(mode=1.0, spare=np.nan)
+    X.loc[::5, "hum"], X.loc[3, "temperature"] = np.nan, 99_999.0
+    model = PrototypeClassifier(n_jobs=1).fit(X, y).model_
+    new = readings(500, seed=1)[0].assign(mode=1.0, spare=np.nan)
+    assert flagged(model, new) < 0.04 and flagged(model, new.assign(hum=np.nan)) < 0.06
+    for fault in ({"mode": 2.0}, {"spare": 0.0}, {"temperature": 200.0}):
+        assert flagged(model, new.assign(**fault)) == 1
+
+
+def test_a_wide_table_notices_one_broken_column():
+    X = np.random.default_rng(0).normal(size=(700, 150))
+    model = RBFRegressor(n_units=3, n_jobs=1).fit(X[:500], X[:500, 0]).model_
+    assert flagged(model, X[500:]) < 0.05
+    X[:, 140] = 15
+    assert flagged(model, X[500:]) == 1
+
+
+def test_no_cluster_of_the_guard_is_a_single_row():
+    X = np.random.default_rng(0).normal(size=(300, 4))
+    X[0], y = 6, np.where(np.arange(300) == 0, 2, X[:, 0] > 0)
+    guard = PrototypeClassifier(n_jobs=1).fit(X, y).model_.guard.familiarity
+    depth = next(i for i, layer in enumerate(guard.layers) if isinstance(layer, Distance))
+    places = guard.upto(depth).outputs(X)
+    gaps = np.linalg.norm(places[:, None] - guard.layers[depth].centres, axis=2)
+    assert gaps[0].min() > 3 and np.bincount(gaps.argmin(1)).min() >= 3
+
+
+def test_unsure_means_less_than_twice_as_likely_as_the_runner_up():
+    model, (X, y) = fitted(3.0), readings(5000, seed=1, noise=3.0)
+    status, top = model.status(X), np.sort(model.predict_proba(X))
+    known = status != "unfamiliar"
+    assert ((status == "unsure") == (top[:, -1] < 2 * top[:, -2]))[known].all()
+    right = model.predict(X) == y
+    assert right[status == "unsure"].mean() < 0.7 < 0.9 < right[status == "ok"].mean()
+
+
+def test_probabilities_match_how_often_the_answer_is_right():
+    model, (X, y) = fitted(3.0), readings(30_000, seed=1, noise=3.0)
+    sure, right = model.predict_proba(X).max(1), model.predict(X) == y
+    for low, high in [(0.5, 0.7), (0.7, 0.9), (0.9, 1.0)]:
+        band = (low < sure) & (sure <= high)
+        assert right[band].mean() == pytest.approx(sure[band].mean(), abs=0.07)
+
+
+def test_the_guard_can_be_left_out():
+    assert PrototypeClassifier(false_alarm_rate=None).fit(*readings(100)).model_.guard is None
+
+
+@pytest.mark.parametrize("estimator", [PrototypeClassifier(), RBFClassifier(n_units=10)])
+def test_min_recall_holds_on_new_rows_and_leaves_probabilities_alone(estimator, tmp_path):
+    train, (X, y) = readings(3000, noise=5.0), readings(20_000, seed=1, noise=5.0)
+    plain = estimator.set_params(n_jobs=1).fit(*train).model_
+    estimator.set_params(min_recall={"strain": 0.95}).fit(*train).model_.save(tmp_path / "m.json")
+    model = load(tmp_path / "m.json")
+    before, after = ((m.predict(X)[y == "strain"] == "strain").mean() for m in (plain, model))
+    assert before < 0.8 and 0.93 < after < 0.998
+    np.testing.assert_allclose(model.predict_proba(X), plain.predict_proba(X), atol=2e-3)
+    (figures,) = model.record.recalls
+    assert figures.recall >= 0.95 > figures.recall_before
+    assert figures.precision < figures.precision_before
+    assert model.record.accuracy_before == plain.record.score.value > model.record.score.value
+
+
+def test_min_recall_for_several_classes():
+    X, y = readings(3000, noise=5.0)
+    wanted = {"strain": 0.9, "heat": 0.8}
+    said = PrototypeClassifier(min_recall=wanted, n_jobs=1).fit(X, y).predict(X)
+    assert all((said[y == label] == label).mean() >= share for label, share in wanted.items())
+    with pytest.raises(ValueError, match="at once"):
+        PrototypeClassifier(min_recall={"strain": 0.99, "ok": 0.99}, n_jobs=1).fit(X, y)
+
+
+def test_a_recall_that_few_rows_cannot_vouch_for_is_noted():
+    model = PrototypeClassifier(min_recall={"heat": 0.99}).fit(*readings(150)).model_
+    assert "too few" in model.record.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "message"),
+    [({"fire": 0.9}, "classes are"), ({"ok": 95}, "from 0 to 1"), (0.9, "must be a dict")],
+)
+def test_a_mistaken_min_recall_is_refused(wanted, message):
+    with pytest.raises(ValueError, match=message):
+        PrototypeClassifier(min_recall=wanted).fit(*readings(100))
