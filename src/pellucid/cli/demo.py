@@ -41,7 +41,7 @@ def demo(folder: Folder = Path("pellucid-demo")) -> None:
     fitted = train(make_estimator("prototype", training.task), training, Holdout(), Reading())
     fitted.model.save(output)
     fitted.report(data.name).save(report)
-    say_summary(fitted.model, training, roles, [output, report])
+    say_summary(fitted, roles, [output, report])
     model, rows = shlex.quote(str(output)), shlex.quote(str(data))
     console.say(
         "\nOpen the report in a browser, or try:\n"

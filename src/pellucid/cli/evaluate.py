@@ -1,6 +1,6 @@
 """`pellucid evaluate`: a model's score on a labelled table."""
 
-from pellucid.cli import console
+from pellucid.cli import console, import_numba_quickly
 from pellucid.cli.options import DataFile, Jobs, Json, ModelFile, Reading
 
 
@@ -18,6 +18,7 @@ def evaluate(
     from pellucid.network.model import load
 
     model = load(model_file)
+    import_numba_quickly()
     score = score_file(model, data, reading, jobs)
     if as_json:
         figures = {"model": model.hash, "task": model.task, "rows": score.rows}

@@ -13,8 +13,7 @@ from pellucid.cli.training import Training as Backpropagation
 from pellucid.files import check_output, check_replaceable
 
 if TYPE_CHECKING:
-    from pellucid.network.model import Model
-    from pellucid.tables.training import Training
+    from pellucid.cli.fitting import Fitted
 
 Output = Annotated[
     Path | None, typer.Option("--output", "-o", help="The model file; DATA's name with .json.")
@@ -56,8 +55,6 @@ def fit(
     check_output(report, data, holdout.test, output)
     check_replaceable(report, "<html", "a report")
     check_output(backpropagation.history, data, holdout.test, report)
-    if holdout.test and str(holdout.test) != "-":
-        holdout.test.stat()  # a missing file should show now, not after training
     from pellucid.cli.fitting import train
     from pellucid.tables.training import read_training
 
@@ -75,14 +72,15 @@ def fit(
     if report:
         fitted.report("" if str(data) == "-" else data.name).save(report)
     if as_json:
-        console.say_json(_figures(fitted.model, training, output, time.monotonic() - started))
+        console.say_json(_figures(fitted, output, time.monotonic() - started))
     else:
-        say_summary(fitted.model, training, roles, [output, *filter(None, [report])])
+        say_summary(fitted, roles, [output, *filter(None, [report])])
 
 
-def _figures(model: "Model", training: "Training", output: Path, seconds: float) -> dict[str, Any]:
+def _figures(fitted: "Fitted", output: Path, seconds: float) -> dict[str, Any]:
     from pellucid.cli.summary import score_figures
 
+    model, training = fitted.model, fitted.training
     record, targets = model.record, training.targets
     return {
         "rows": training.rows,
@@ -93,7 +91,7 @@ def _figures(model: "Model", training: "Training", output: Path, seconds: float)
         "method": record.method,
         "size_bytes": model.size_bytes,
         **(score_figures(model, record.score) if record.score else {}),
-        "min_recall": record.recalls,
+        "min_recall": {str(model.classes.labels[x.answer]): x for x in record.recalls},
         "notes": record.notes,
         "model": model.hash,
         "output": str(output),
@@ -101,10 +99,11 @@ def _figures(model: "Model", training: "Training", output: Path, seconds: float)
     }
 
 
-def say_summary(model: "Model", training: "Training", roles: Roles, saved: list[Path]) -> None:
+def say_summary(fitted: "Fitted", roles: Roles, saved: list[Path]) -> None:
     from pellucid.cli import summary
     from pellucid.tables.table import counted, listed
 
+    model, training = fitted.model, fitted.training
     categories = sum(column.kind != "number" for column in model.columns)
     kinds = f", {categories:,} of them categorical" * bool(categories)
     inputs = counted(len(model.columns), "input column")
@@ -118,7 +117,7 @@ def say_summary(model: "Model", training: "Training", roles: Roles, saved: list[
     summary.say_network(model)
     if model.record.score:
         summary.say_score(model, model.record.score)
-    summary.say_recalls(model)
+    summary.say_recalls(model, fitted.estimator.model_.record.score.value)
     console.say()
     for note in model.record.notes:
         summary.line("Note", note)

@@ -2,7 +2,9 @@
 
 import dataclasses
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec.structs import replace
@@ -12,7 +14,9 @@ from pellucid.cli.holdout import Outcome, Plan, fit_on, held_out_score, plan_hol
 from pellucid.cli.options import Holdout, Reading
 from pellucid.cli.streamed import fit_streamed
 from pellucid.cli.tally import score_file
+from pellucid.network.columns import locate
 from pellucid.network.model import Model
+from pellucid.tables.formats import open_table
 from pellucid.tables.patterns import leaks
 from pellucid.tables.table import listed, notice
 from pellucid.tables.training import Training
@@ -43,6 +47,10 @@ def train(
     scheduler: str | None = None,
 ) -> Fitted:
     notes = _leak_notes(training)
+    reading = dataclasses.replace(reading, drop_rows=None)  # from here on, of the test file
+    if holdout.test:
+        with _blaming(holdout.test):
+            _check_test_file(training, holdout.test, reading)
     plan = plan_holdout(training, holdout, estimator.random_state)
     outcome = None
     with console.progress("Training") as show:
@@ -54,11 +62,8 @@ def train(
             score = outcome and outcome.score
     model = estimator.model_
     if holdout.test:
-        own = dataclasses.replace(reading, drop_rows=None)
-        try:
-            score = replace(score_file(model, holdout.test, own), split=plan.name)
-        except ValueError as error:
-            raise ValueError(f"In the test file {holdout.test}: {error}") from None
+        with _blaming(holdout.test):
+            score = replace(score_file(model, holdout.test, reading), split=plan.name)
     elif not score:
         notes.append("The table has too few distinct rows to hold any out for a score.")
     record = replace(
@@ -68,6 +73,22 @@ def train(
         notes=(*notes, *model.record.notes),
     )
     return Fitted(replace(model, record=record), estimator, training, outcome)
+
+
+def _check_test_file(training: Training, path: Path, reading: Reading) -> None:
+    """Let a missing file or column show before training. A pipe can be read only once."""
+    if str(path) != "-" and not path.is_fifo() and not path.is_char_device():
+        table = open_table(path, reading, training.schema.features)
+        if table.named and training.schema.names[0] != "column_1":
+            locate([*training.schema.features, *training.targets], table.names)
+
+
+@contextmanager
+def _blaming(test: Path) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"In the test file {test}: {error}") from None
 
 
 def _score_and_fit(

@@ -14,7 +14,7 @@ from pellucid.cli.options import Holdout
 from pellucid.network.layers import Array
 from pellucid.network.record import Score
 from pellucid.network.scoring import score_classes, score_quantities
-from pellucid.tables.patterns import neighbours_are_alike, row_keys
+from pellucid.tables.patterns import neighbours_are_alike, row_keys, target_persists
 from pellucid.tables.table import notice
 from pellucid.tables.training import Training
 
@@ -23,6 +23,7 @@ _FEWEST_ROWS = 10  # distinct ones; a smaller table has none to spare
 _ENOUGH_RANDOM = 2000  # held-out rows; folds are scored until they have as many
 _ENOUGH_GROUPED = 10_000  # more, since groups and stretches differ more than rows do
 _ENOUGH_OF_A_CLASS = 30
+_FEW_TURNS = 3  # runs of rows for each class
 
 
 class Plan(NamedTuple):
@@ -71,7 +72,9 @@ def _plan(training: Training, ordered: bool | None, rng: np.random.Generator) ->
     if len(first) < _FEWEST_ROWS:
         return Plan([], "")
     together = ", duplicates kept together" * (len(first) < len(twin))
-    if ordered is None and neighbours_are_alike(training.X, strata):
+    quantities = None if training.classes else training.frame[training.targets]
+    suspect = ordered is None and target_persists(truth)
+    if suspect and neighbours_are_alike(training.X, strata, quantities):
         notice(
             "Neighbouring rows are so alike that a random split would flatter the score, so whole "
             "stretches are held out. --group, --ordered or --shuffled overrides that."
@@ -108,7 +111,12 @@ def _dealt(units: Array, strata: Array, rng: np.random.Generator) -> Array:
 
 
 def _stretches(strata: Array) -> Array:
-    """Which fifth of its class, in the file's order, each row is in."""
+    """Which fifth of the file each row is in; of its class, if classes come one after another.
+
+    Classes that take turns must be cut at the same places, or the drift would give them away.
+    """
+    if np.count_nonzero(np.diff(strata)) >= _FEW_TURNS * (strata.max() + 1):
+        return np.arange(len(strata)) * FOLDS // len(strata)
     sizes, order = np.bincount(strata), np.argsort(strata, kind="stable")
     place = np.argsort(order) - (np.cumsum(sizes) - sizes)[strata]
     return np.asarray(place * FOLDS // sizes[strata])

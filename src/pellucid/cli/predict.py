@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pellucid.cli import console
+from pellucid.cli import console, import_numba_quickly
 from pellucid.cli.options import DataFile, Jobs, ModelFile, Reading
 
 if TYPE_CHECKING:
@@ -50,6 +50,7 @@ def predict(
     check_output(output, model_file, data)
     check_replaceable(output, "prediction", "a table of predictions")
     model, rows = load(model_file), 0
+    import_numba_quickly()
     if probabilities and model.task == "regression":
         raise ValueError("A regression model has no probabilities; leave out --probabilities.")
     with csv_writer(output) as write:

@@ -101,18 +101,19 @@ def say_score(model: Model, score: Score) -> None:
         console.say(f"and {hidden:,} more with a higher recall; --json lists them all")
 
 
-def say_recalls(model: Model) -> None:
-    """What --min-recall bought, and what it cost."""
-    record = model.record
+def say_recalls(model: Model, accuracy: float) -> None:
+    """What --min-recall bought, and what it cost. `accuracy` is on the same rows, after it."""
+    record, rows = model.record, []
     for x in record.recalls:
-        console.say(
-            f"\nTo reach a recall of {100 * x.wanted:g}% for "
-            f"{console.plain(listed([model.classes.labels[x.answer]]))}, on the validation rows:"
+        label = listed([model.classes.labels[x.answer]])
+        rows.append(
+            (f"recall of {label} (at least {100 * x.wanted:g}%)", x.recall_before, x.recall)
         )
-        pairs = {
-            "recall": (x.recall_before, x.recall),
-            "precision": (x.precision_before, x.precision),
-        }
+        rows.append((f"precision of {label}", x.precision_before, x.precision))
+    if rows and record.accuracy_before is not None:
+        rows.append(("accuracy", record.accuracy_before, accuracy))
+        console.say()
         console.say_table(
-            None, [(f"  {k}", percent(a), "to", percent(b)) for k, (a, b) in pairs.items()]
+            ["The price of --min-recall, in validation", "Without", "With"],
+            [(name, percent(before), percent(after)) for name, before, after in rows],
         )

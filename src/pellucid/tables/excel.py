@@ -31,8 +31,9 @@ def open_excel(source: Source, expected: Collection[str]) -> Table:
 def _cells(book: fastexcel.ExcelReader, wanted: str | None) -> pl.DataFrame:
     names = book.sheet_names
     if wanted is None:
-        name = next((n for n in names if book.load_sheet(n, n_rows=0).total_height), names[0])
-        if others := [other for other in names if other != name]:
+        sizes = {name: _size(book.load_sheet(name, n_rows=0)) for name in names}
+        name = next(name for name in names if 10 * sizes[name] >= max(sizes.values()))  # no cover
+        if others := [other for other in names if other != name and sizes[other]]:
             notice(f"Read sheet {name!r}; --sheet chooses among the others: {listed(others)}.")
     else:
         choices = {str(k): name for k, name in enumerate(names, 1)}
@@ -45,6 +46,10 @@ def _cells(book: fastexcel.ExcelReader, wanted: str | None) -> pl.DataFrame:
     texts = stripped(pl.DataFrame(as_text))
     numbers = pl.DataFrame(book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float"))
     return pl.DataFrame(list(map(_exact, texts, numbers)))
+
+
+def _size(sheet: fastexcel.ExcelSheet) -> int:
+    return min(sheet.total_height, 100) * sheet.width
 
 
 def _exact(texts: pl.Series, numbers: pl.Series) -> pl.Series:

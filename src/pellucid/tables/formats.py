@@ -10,10 +10,11 @@ import polars as pl
 from pellucid.tables.layout import HEAD_ROWS, names_of
 from pellucid.tables.options import Reading
 from pellucid.tables.source import Source, next_block, not_text
-from pellucid.tables.table import BATCH_CELLS, ROW, Table, check_width, damaged, stripped
+from pellucid.tables.table import BATCH_CELLS, ROW, Table, check_width, damaged, short, stripped
 from pellucid.tables.text import open_text
 
 _LIBSVM = re.compile(r"[+-]?[\d.]+([ \t]+\d+:[-+.\deE]+)*\s*(#.*\s*)?")
+_NOT_FINITE = re.compile(r'("(?:\\.|[^"\\\n])*")|NaN|-?Infinity')
 _CLOCK = re.compile(r"\S+\s+\d\d:\d\d\s*")
 
 
@@ -41,7 +42,7 @@ def _open(source: Source, expected: Collection[str]) -> Table:
     start = "".join(content[:2]).replace(" ", "")
     if start.lower().startswith("@relation"):
         return _open_arff(source)
-    if start.startswith('{"'):
+    if start.startswith('{"') or sum(line.startswith('{"') for line in content) > len(content) / 2:
         return _open_json_lines(source)
     if start.startswith("[{"):
         raise ValueError("The file is one JSON array; save it as JSON Lines, one object a line.")
@@ -95,11 +96,17 @@ def _open_json_lines(source: Source) -> Table:
     def blocks() -> Iterator[bytes]:
         with source.text() as stream:
             while block := next_block(stream):
+                if "NaN" in block or "Infinity" in block:  # as Python writes them
+                    block = _NOT_FINITE.sub(lambda found: found[1] or f'"{found[0]}"', block)
                 yield from [block.encode()] if block.strip() else []
 
     keys: dict[str, pl.DataType] = {}
     for block in blocks():
-        keys |= pl.scan_ndjson(block, infer_schema_length=None).collect_schema()
+        try:
+            keys |= pl.scan_ndjson(block, infer_schema_length=None).collect_schema()
+        except pl.exceptions.PolarsError:
+            _refuse_bad_line(source)
+            raise
         check_width(len(keys))
     names = names_of(list(keys))
     schema = {key: kind if kind.is_nested() else pl.String() for key, kind in keys.items()}
@@ -108,6 +115,19 @@ def _open_json_lines(source: Source) -> Table:
         return _numbered(source, names, (pl.read_ndjson(b, schema=schema) for b in blocks()))
 
     return Table(names, read)
+
+
+def _refuse_bad_line(source: Source) -> None:
+    import msgspec
+
+    with source.text() as stream:
+        for number, line in enumerate(stream, 1):
+            try:
+                msgspec.json.decode(_NOT_FINITE.sub('""', line).strip() or "{}", type=dict)
+            except (msgspec.MsgspecError, RecursionError):
+                raise ValueError(
+                    f"Line {number} is not one JSON object: {short(line.strip())!r}. Correct it."
+                ) from None
 
 
 def _open_arff(source: Source) -> Table:

@@ -26,7 +26,7 @@ _MOMENT = (
     r"(?i)^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d|\d{8}T\d+"
     rf"|\d\d?[-. ]+{_MONTH}[-, ]+\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})($|[ T:,])"
 )
-_MEASURE = r"^[-(]?(\p{Sc} ?-?[\d.,]+|[\d.,]+ ?[\p{Sc}\p{L}°/]{1,5}|[\d.,]+\))\)?$"
+_MEASURE = r"^[-(]?([\p{Sc}<>~] ?-?[\d.,]+|[\d.,]+ ?([\p{Sc}\p{L}°][\p{L}/]{0,4}|[-)]))\)?$"
 
 
 class Guess(NamedTuple):
@@ -75,11 +75,10 @@ def is_quantity(frame: pl.DataFrame, name: str, numbers: Numbers) -> bool:
 
 def _are_slips(cells: pl.Series, values: pl.Series, stray: pl.Series) -> bool:
     """Whether the words in a column are faults among numbers, rather than categories or codes."""
-    distinct, words = values.drop_nulls().n_unique(), cells.filter(stray).n_unique()
-    if distinct > _FEW:
-        return (
-            words <= max(_FEW, distinct // 10) or cells.filter(stray).str.contains(_MEASURE).all()
-        )
+    found, words = values.drop_nulls().unique(), cells.filter(stray).unique()
+    if len(found) > _FEW:
+        few = len(words) <= max(_FEW, len(found) // 10)
+        return few or not _are_whole(found) or words.str.contains(_MEASURE).all()
     return stray.sum() <= max(1, values.count() // 100) < values.count() // 4
 
 

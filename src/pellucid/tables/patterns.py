@@ -1,16 +1,16 @@
 """Patterns in a table that would flatter a score: duplicates, alike neighbours and leaks."""
 
-import math
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-_MOST_PAIRS = 4000
-_MOST_COLUMNS = 200
+_MOST_PAIRS = 2000
 _FAR = 60  # rows; a pair this far apart is what neighbours are compared with
-_ALIKE = 0.62  # the chance that neighbours are the closer pair; it is a half for unrelated rows
+# The chance that neighbours are the closer pair, which is a half for unrelated rows.
+_DRIFTING, _STEADY = 0.62, 0.72
+_PERSISTENT = 0.3  # the target's correlation from one row to the next
 _LEAK_ROWS = 3000
 _FEWEST_ROWS = 30
 
@@ -25,28 +25,46 @@ def _ranks(X: pl.DataFrame) -> NDArray[Any]:
     return X.select(pl.all().rank("average").fill_null(0).cast(pl.Float32)).to_numpy()
 
 
-def neighbours_are_alike(X: pl.DataFrame, classes: NDArray[Any]) -> bool:
-    """Whether a row is much closer to the next of its class than to one a little further on.
+def neighbours_are_alike(X: pl.DataFrame, classes: NDArray[Any], quantity: Any = None) -> bool:
+    """Whether a row is much closer to the next of its class than to others of its class.
 
-    Comparing within a class, and with rows that are still nearby, keeps a file that is merely
-    sorted, by its class or by any one column, from counting as a recording.
+    Those others are a little further on, which shows a drifting signal, or anywhere, which shows
+    steady runs. Sorting by a column or a `quantity` mimics runs, so then only drift counts.
     """
-    order = np.argsort(classes, kind="stable")
-    far = min(_FAR, len(X) // (8 * len(np.unique(classes))))
+    order, sizes = np.argsort(classes, kind="stable"), np.bincount(classes)
+    far = min(_FAR, len(X) // (8 * len(sizes)))
     if far < 3:
         return False
-    rng = np.random.default_rng(0)
-    starts = np.flatnonzero(classes[order[:-far]] == classes[order[far:]])
-    starts = rng.permutation(starts)[:_MOST_PAIRS]
-    rows = order[np.concatenate([starts, starts + 1, starts + far])]
-    X = X[:, :: math.ceil(X.width / _MOST_COLUMNS)]
-    own, near, further = _ranks(X[rows]).reshape(3, len(starts), -1)
-    steps = np.sign(near - own)
-    keys = np.abs(steps.sum(0)) > 0.9 * np.abs(steps).sum(0)  # columns that the file is sorted by
-    to_near, to_far = (np.abs(own - other)[:, ~keys].sum(1) for other in (near, further))
-    distinct = (own != near).any(1) & (own != further).any(1)  # duplicates stay together anyway
-    closer = (np.sign(to_far - to_near)[distinct] + 1) / 2
-    return len(closer) >= _FEWEST_ROWS and closer.mean() > max(_ALIKE, 0.5 + 2 / len(closer) ** 0.5)
+    rng, classes = np.random.default_rng(0), classes[order]
+    starts = rng.permutation(np.flatnonzero(classes[:-far] == classes[far:]))[:_MOST_PAIRS]
+    anywhere = np.cumsum(sizes)[classes[starts]] - 1 - rng.integers(sizes[classes[starts]])
+    rows = order[np.concatenate([starts, starts + 1, starts + far, anywhere])]
+    ranks = _ranks(X[rows] if quantity is None else X[rows].hstack(quantity[rows]))
+    own, near, further, other = ranks.reshape(4, len(starts), -1)
+    steps = np.sign(further - own)
+    keys = np.abs(steps.sum(0)) > 0.95 * np.abs(steps).sum(0)  # what the file is sorted by
+    judged = ~keys & (np.arange(len(keys)) < X.width)
+
+    def closer_than(rival: NDArray[Any], least: float) -> bool:
+        to_near, to_rival = (np.abs(own - x)[:, judged].sum(1) for x in (near, rival))
+        distinct = (own != near).any(1) & (own != rival).any(1)  # duplicates stay together anyway
+        wins = (np.sign(to_rival - to_near)[distinct] + 1) / 2
+        return len(wins) >= _FEWEST_ROWS and wins.mean() > max(least, 0.5 + 2 / len(wins) ** 0.5)
+
+    return closer_than(further, _DRIFTING) or (not keys.any() and closer_than(other, _STEADY))
+
+
+def target_persists(truth: NDArray[Any]) -> bool:
+    """Whether a row's class (n,) or quantities (n, targets) say much about the next row's."""
+    if truth.ndim == 1:
+        change, chance = (
+            (truth[1:] != truth[:-1]).mean(),
+            1 - ((np.bincount(truth) / len(truth)) ** 2).sum(),
+        )
+    else:
+        ranks = _ranks(pl.DataFrame(truth, orient="row"))
+        change, chance = (np.diff(ranks, axis=0) ** 2).mean(0), 2 * ranks.var(0)
+    return bool(np.any(change < (1 - _PERSISTENT) * chance))
 
 
 def leaks(X: pl.DataFrame, target: pl.Series, classifies: bool) -> list[str]:

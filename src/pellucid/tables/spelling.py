@@ -15,13 +15,13 @@ def tidy(text: str) -> str:
 
 
 def folded(text: str, match_case: bool = False) -> str:
-    """What stays the same across spellings: case, spacing and form go, and 2.0 is 2."""
+    """What stays the same across spellings: case, spacing, form and a full stop go; 2.0 is 2."""
     text = " ".join(unicodedata.normalize("NFKC", text).split())
     if whole := _WHOLE.fullmatch(text):
         return whole[1]
     if _DECIMAL.fullmatch(text):
         return text.replace(",", ".")
-    return text if match_case else text.casefold()
+    return text if match_case else text.casefold().removesuffix(".") or text
 
 
 def unify(counts: Mapping[str, int], match_case: bool) -> dict[str, str]:
