@@ -27,16 +27,19 @@ def report(
 
     DATA is a labelled table. Rows that the model was trained on never count as held-out.
     """
-    from pellucid.cli.data import read_rows
+    from pellucid.cli.data import UNKNOWN, read_rows
     from pellucid.explain.report import make_report
-    from pellucid.files import check_output
+    from pellucid.files import check_output, check_replaceable
     from pellucid.network.model import load
 
     output = output or model_file.with_suffix(".html")
     check_output(output, model_file, data)
+    check_replaceable(output, "<html", "a report")
     model = load(model_file)
     rows = read_rows(model, data, reading, labelled=True)
+    if model.task == "classification":  # a label that the model lacks is a mistake, not a gap
+        rows.y[rows.truth == UNKNOWN] = "not " + max(map(str, model.classes.labels), key=len)
     source = "" if str(data) == "-" else data.name
-    page = make_report(model, rows.X, rows.y, source=source, show_rows=show_rows)
+    page = make_report(model, rows.table, rows.y, source=source, show_rows=show_rows)
     page.save(output)
     console.notice(f"{page.summary}\nWrote {console.plain(output)}")

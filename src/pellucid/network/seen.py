@@ -21,7 +21,7 @@ _SUSPECT = 0.05  # matches whose odds by chance are bounded below this are an ov
 
 
 class Overlap(NamedTuple):
-    """`new` marks the rows that may count as held-out; up to `doubt` of them could be trained on."""
+    """`new` marks the rows that may count as held-out; up to `doubt` of those may be wrong."""
 
     new: Array
     doubt: int = 0

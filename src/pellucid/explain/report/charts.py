@@ -4,7 +4,6 @@ No text of the user's enters a plot: names, labels and legends are set in the pa
 """
 
 import base64
-import colorsys
 import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,26 +11,23 @@ from typing import Any
 
 import matplotlib.style
 import numpy as np
-from matplotlib.colors import LinearSegmentedColormap, LogNorm
+from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgba
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
+from pellucid.explain.report.colours import ACCENT, DESIGNS, GREY, INK, RAMP, WARM
 from pellucid.explain.report.effects import Effect
 from pellucid.explain.wording import number
 from pellucid.network.layers import Array
 from pellucid.network.record import Score, Trial
 from pellucid.network.scoring import wilson
 
-INK, GREY, RULE, ACCENT, WARM = "#1c2733", "#5d6b79", "#dfe5ea", "#0f6e84", "#c4501b"
-FONTS = "system-ui, 'Segoe UI', Lato, Helvetica, Arial, sans-serif"
-RAMP = ("#f2c94c", "#4fb39a", "#1f6fa8", "#33235c")
-# The first seven stay apart under the common kinds of colour blindness.
-_PALETTE = ("#1f77b4", "#e07b16", "#12977a", "#c2549b", "#5b4a9e", "#56b4e9", "#8a6116")
+FONTS = "'Segoe UI', Lato, 'Helvetica Neue', Roboto, Arial, sans-serif"
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "pellucid",
     "font.sans-serif": ["DejaVu Sans"],
-    "font.size": 9,
+    "font.size": 9.5,
     "text.color": INK,
     "axes.edgecolor": "#b7c1ca",
     "axes.labelcolor": GREY,
@@ -46,19 +42,6 @@ _STYLE = {
     "ytick.major.size": 0,
     "legend.frameon": False,
 }
-
-
-def colour(k: int) -> str:
-    """The colour of class k."""
-    if k < len(_PALETTE):
-        return _PALETTE[k]
-    rgb = colorsys.hls_to_rgb(k * 0.382 % 1, (0.36, 0.48, 0.6)[k % 3], 0.58)
-    return "#" + bytes(round(255 * x) for x in rgb).hex()
-
-
-def design_colour(k: int) -> str:
-    """The colour of the k-th family of networks, apart from those of the classes."""
-    return (ACCENT, "#c9a227", GREY, WARM)[k % 4]
 
 
 @contextmanager
@@ -82,7 +65,8 @@ def _panel(xlabel: str, ylabel: str, height: float = 3.3) -> tuple[Figure, Any]:
     figure = Figure((4.5, height))
     axes = figure.add_axes((0.165, 0.48 / height, 0.8, 1 - 0.58 / height))
     axes.set(xlabel=xlabel, ylabel=ylabel)
-    _numbers(axes.xaxis), _numbers(axes.yaxis)
+    _numbers(axes.xaxis)
+    _numbers(axes.yaxis)
     return figure, axes
 
 
@@ -101,8 +85,9 @@ def calibration(score: Score) -> str:
     axes.plot([start, 1], [start, 1], color=GREY, lw=0.8, ls=(0, (4, 3)))
     axes.vlines(sure, low, high, color=ACCENT, lw=1.2, alpha=0.4)
     axes.scatter(sure, right, 14 + 170 * np.sqrt(rows / rows.sum()), ACCENT, lw=0, clip_on=False)
-    axes.set(xlim=(start, 1.02), ylim=(start, 1.02))
-    _numbers(axes.xaxis, 6, percent=True), _numbers(axes.yaxis, 6, percent=True)
+    axes.set(xlim=(start, 1.02), ylim=(min(start, low.min()), 1.02))
+    _numbers(axes.xaxis, 6, percent=True)
+    _numbers(axes.yaxis, 6, percent=True)
     return _image(figure)
 
 
@@ -110,7 +95,7 @@ def sizes(trials: Sequence[Trial], metric: str) -> str:
     figure, axes = _panel("Size in bytes", "Accuracy" if metric == "accuracy" else "R²")
     for k, family in enumerate(dict.fromkeys(trial.family for trial in trials)):
         own = sorted((t.size_bytes, t.score) for t in trials if t.family == family)
-        axes.plot(*zip(*own, strict=True), "o-", color=design_colour(k), ms=4, lw=1.4)
+        axes.plot(*zip(*own, strict=True), "o-", color=DESIGNS[k % len(DESIGNS)], ms=4, lw=1.4)
     for trial in trials:
         if trial.chosen:
             axes.plot(trial.size_bytes, trial.score, "o", ms=13, mfc="none", mec=INK, mew=1.4)
@@ -127,18 +112,40 @@ def sizes(trials: Sequence[Trial], metric: str) -> str:
     return _image(figure)
 
 
-def row_map(places: Array, shades: Array, wrong: Array | None) -> str:
-    """Dots in the unit square: by class with crosses for the `wrong` ones, or by rank (0 to 1)."""
+def confusion(score: Score) -> str:
+    """A matrix too large for a table, as a picture."""
+    counts = np.array(score.confusion)
+    figure = Figure((5, 5))
+    axes = figure.add_axes((0.06, 0.01, 0.93, 0.93), xticks=[], yticks=[], ylabel="Truth")
+    axes.set_title("The model's answer", color=GREY, size="medium")
+    axes.spines[:].set_visible(True)
+    pixels = np.where(np.eye(len(counts), dtype=bool)[..., None], to_rgba(ACCENT), to_rgba(WARM))
+    shares = counts / counts.sum(1, keepdims=True).clip(1)
+    pixels[..., 3] = (counts > 0) * (0.25 + 0.75 * np.sqrt(shares))
+    axes.imshow(pixels, interpolation="none")
+    return _image(figure)
+
+
+def _plane() -> tuple[Figure, Any]:
     figure = Figure((9, 5))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, 1), ylim=(0, 1))
     axes.set_axis_off()
-    if wrong is None:
-        ramp = LinearSegmentedColormap.from_list("", RAMP)
-        axes.scatter(*places.T, 26, shades, cmap=ramp, vmin=0, vmax=1, lw=0)
-        return _image(figure)
-    colours = np.array([colour(k) for k in shades])
-    axes.scatter(*places[~wrong].T, 26, colours[~wrong], alpha=0.6, lw=0)
+    return figure, axes
+
+
+def class_map(places: Array, colours: Array, wrong: Array) -> str:
+    """Dots in the unit square, with crosses for the `wrong` ones."""
+    figure, axes = _plane()
+    axes.scatter(*places[~wrong].T, 30, colours[~wrong], alpha=0.6, lw=0)
     axes.scatter(*places[wrong].T, 30, colours[wrong], marker="x", lw=1.6)
+    return _image(figure)
+
+
+def quantity_map(places: Array, truth: Array) -> str:
+    """Dots in the unit square, shaded by the rank of their value."""
+    figure, axes = _plane()
+    ramp = LinearSegmentedColormap.from_list("", RAMP)
+    axes.scatter(*places.T, 30, np.sort(truth).searchsorted(truth), cmap=ramp, lw=0)
     return _image(figure)
 
 
@@ -186,12 +193,12 @@ def _span(values: Array) -> tuple[float, float]:
     return low - pad, high + pad
 
 
-def effect(shown: Effect, classifies: bool) -> str:
+def effect(shown: Effect, colours: dict[int, str], classifies: bool) -> str:
     """The mean answer above, and the column's input curve below."""
     figure = Figure((3, 2.5))
     top, bottom = figure.add_axes((0.2, 0.38, 0.75, 0.59)), figure.add_axes((0.2, 0.1, 0.75, 0.2))
     for k, line in shown.lines.items():
-        top.plot(shown.places, line, color=colour(k) if classifies else ACCENT, lw=1.7)
+        top.plot(shown.places, line, color=colours[k], lw=1.7)
     _numbers(top.yaxis, 4, percent=classifies)
     top.set_ylim(shown.limits)
     if shown.curve is not None:

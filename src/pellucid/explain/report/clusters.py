@@ -10,13 +10,15 @@ import numpy as np
 
 from pellucid.explain.report.evidence import Rows
 from pellucid.explain.report.neighbours import lay_out
+from pellucid.explain.report.privacy import has_distinct
 from pellucid.explain.report.words import cell, percent
+from pellucid.network.clusters import cluster_classes
 from pellucid.network.heads import Classes
-from pellucid.network.layers import Array, Dense, Distance, GroupMinimum
+from pellucid.network.layers import Array, Dense, Distance
 from pellucid.network.model import Model
 
-FEWEST_ROWS = 5  # distinct ones, in a cluster that is profiled
-_MOST_PROFILES = 300
+_MOST_PROFILES = 500
+_MOST_PINS = 40
 _TRAITS = 4
 _MAP_ROWS = 500, 780  # with few classes, and with many
 
@@ -30,13 +32,13 @@ class Trait(NamedTuple):
 class Profile(NamedTuple):
     cluster: int
     rows: int
-    answer: float  # the class's index, or the median of the first target
-    right: int | None
-    traits: list[Trait]
+    answer: float | None  # the class's index, or the median of the first target
+    right: int | None = None
+    traits: tuple[Trait, ...] | None = None  # None if the rows are too few to describe
 
 
 class Pin(NamedTuple):
-    index: int
+    group: int  # the cluster or class
     x: float
     y: float
 
@@ -48,8 +50,8 @@ class Map(NamedTuple):
     classes: list[Pin]
 
 
-def distance_layer(model: Model) -> Distance | None:
-    return next((x for x in model.network.layers if isinstance(x, Distance)), None)
+def cluster_count(model: Model) -> int:
+    return next((len(x.centres) for x in model.network.layers if isinstance(x, Distance)), 0)
 
 
 def _standard_inputs(model: Model, values: Array) -> tuple[Array, Array]:
@@ -63,44 +65,54 @@ def _standard_inputs(model: Model, values: Array) -> tuple[Array, Array]:
 def profiles(model: Model, rows: Rows, won: Array, shares: Array, fewest: int) -> list[Profile]:
     """Each class's largest cluster comes first, then each one's second largest, and so on."""
     inputs, owners = _standard_inputs(model, rows.values)
-    first, last = model.network.layers[0], model.network.layers[-1]
+    first, classes = model.network.layers[0], cluster_classes(model.network)
+    links = first.strengths > 0 if isinstance(first, Distance) else None
     ordered = np.sort(rows.values.T, axis=1)
-    found: list[Profile] = []
-    for k in np.argsort(-np.bincount(won), kind="stable")[:_MOST_PROFILES].tolist():
+
+    def profile(k: int) -> Profile:
         own = np.flatnonzero(won == k)
-        if len({row.tobytes() for row in rows.values[own]}) < fewest:
-            continue
-        linked = first.strengths[k] > 0 if isinstance(first, Distance) else 1
+        answer = None if classes is None else int(classes[k])
+        if not has_distinct(rows.values[own], fewest):
+            return Profile(k, len(own), answer)
+        linked = 1 if links is None else links[k]
         apart = np.bincount(owners, linked * inputs[own].mean(0) ** 2, len(shares))
         telling = np.sqrt(apart) * (np.sqrt(shares) + 0.02)
         best = [j for j in np.argsort(-telling)[:_TRAITS] if telling[j] > 0.1 * telling.max()]
-        traits = [_trait(model, j, rows.values[own, j], ordered[j]) for j in best]
-        if isinstance(model.head, Classes):
-            usual = np.bincount(rows.answers[own]).argmax()
-            answer = int(last.groups[k] if isinstance(last, GroupMinimum) else usual)
-            found.append(
-                Profile(k, len(own), answer, int((rows.truth[own] == answer).sum()), traits)
-            )
-        else:
-            found.append(Profile(k, len(own), float(np.median(rows.truth[own, 0])), None, traits))
+        traits = tuple(_trait(model, j, rows.values[own, j], ordered[j]) for j in best)
+        if not isinstance(model.head, Classes):
+            return Profile(k, len(own), float(np.median(rows.truth[own, 0])), None, traits)
+        answer = int(np.bincount(rows.answers[own]).argmax()) if answer is None else answer
+        return Profile(k, len(own), answer, int((rows.truth[own] == answer).sum()), traits)
+
+    sizes = np.bincount(won, minlength=cluster_count(model))
+    found = list(map(profile, np.argsort(-sizes, kind="stable")[:_MOST_PROFILES].tolist()))
     turns = [sum(p.answer == q.answer for q in found[:i]) for i, p in enumerate(found)]
-    return [found[i] for i in np.argsort(turns, kind="stable")]
+    return [found[i] for i in np.lexsort((turns, [p.traits is None for p in found]))]
 
 
 def _trait(model: Model, j: int, own: Array, ordered: Array) -> Trait:
-    column, ordered = model.columns[j], ordered[~np.isnan(ordered)]
-    found, times = np.unique(own, return_counts=True)
-    if column.kind != "number" or np.isnan(own).mean() >= 0.5 or len(np.unique(ordered)) <= 2:
+    """`ordered` is column j of all rows, sorted, so that its gaps are last."""
+    column, present = model.columns[j], np.sort(own[own == own])
+    ordered = ordered[: ordered.searchsorted(np.float32("nan"))]
+    two_valued = np.count_nonzero(ordered[1:] > ordered[:-1]) < 2
+    if column.kind != "number" or two_valued or 2 * len(present) <= len(own):
+        found, times = np.unique(own, return_counts=True)
         usual = cell(column, found[times.argmax()])
-        return Trait(column.name, f"{usual} in {percent(times.max() / len(own), 0)} of rows", None)
-    low, high = np.nanquantile(own, [0.25, 0.75], method="nearest")
+        return Trait(column.name, f"{usual} ({percent(times.max() / len(own), 0)} of rows)", None)
+    low, high = _ends(present, 0.25)
     ranks = (
         ordered.searchsorted(low) / len(ordered),
         ordered.searchsorted(high, "right") / len(ordered),
     )
-    spread = float(np.ptp(np.quantile(ordered, [0.05, 0.95]))) or float(np.ptp(ordered))
+    spread = float(np.ptp(_ends(ordered, 0.05)) or ordered[-1] - ordered[0])
     text = " to ".join(dict.fromkeys(cell(column, x, spread) for x in (low, high)))
     return Trait(column.name, text, ranks)
+
+
+def _ends(ordered: Array, tail: float) -> Array:
+    """The least and the greatest value, once this share is cut from each end."""
+    cut = round(tail * (len(ordered) - 1))
+    return ordered[[cut, -1 - cut]]
 
 
 def draw_map(model: Model, rows: Rows, won: Array | None, shares: Array) -> Map:
@@ -127,7 +139,7 @@ def _pins(places: Array, groups: Array) -> list[Pin]:
     """A pin where each group is densest, larger groups first, unless it would cover another."""
     pins: list[Pin] = []
     sizes = np.bincount(groups)
-    for k in np.argsort(-sizes, kind="stable")[: (sizes >= 3).sum()].tolist():
+    for k in np.argsort(-sizes, kind="stable")[: min((sizes >= 3).sum(), _MOST_PINS)].tolist():
         own = places[groups == k]
         closeness = np.exp(-((own[:, None] - own) ** 2).sum(2) / 0.01)
         weights = closeness[closeness.sum(1).argmax()]

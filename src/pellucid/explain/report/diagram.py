@@ -11,8 +11,8 @@ from pellucid.network.layers import Activation, Array, Dense, Distance, GroupMin
 from pellucid.network.literal import expand
 from pellucid.network.model import Model
 
-_WIDTH, _MARGIN, _TOP, _PITCH = 880, 150, 48, 24  # pixels
-_MOST_NODES = 26  # drawn in one layer
+_WIDTH, _MARGIN, _TOP, _PITCH = 960, 190, 48, 22  # pixels
+_MOST_NODES = 32  # drawn in one layer
 _MOST_LINKS = 260  # drawn between two layers
 _LITERAL_CLUSTERS, _LITERAL_CLASSES = 8, 4
 
@@ -35,7 +35,7 @@ class Link(NamedTuple):
 class Heading(NamedTuple):
     x: float
     kind: str
-    count: int
+    units: int
     drawn: int
 
 
@@ -66,7 +66,7 @@ def draw_network(model: Model, shares: Array) -> Diagram:
     shown = [used[np.argsort(-shares[used], kind="stable")[:_MOST_NODES]]]
     shown += [_spread(len(stage.weights)) for stage in stages]
     rows = max(map(len, shown))
-    xs = np.linspace(_MARGIN, _WIDTH - _MARGIN, len(shown)).tolist()
+    xs = np.linspace(_MARGIN, _WIDTH - _MARGIN + 30, len(shown)).tolist()
 
     def column(x: float, units: Array, kinds: list[str], groups: Array | None) -> list[Node]:
         ys = _TOP + _PITCH * max(rows, 6) * (np.arange(len(units)) + 0.5) / len(units)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from matplotlib.ticker import MaxNLocator
 from scipy.special import softmax
 
 from pellucid.explain.report.words import cell
@@ -12,7 +13,7 @@ from pellucid.network.heads import Classes
 from pellucid.network.layers import Array
 from pellucid.network.model import Model
 
-_POINTS = 48
+_POINTS = 40
 _MOST_LINES = 4
 _MOST_LEVELS = 6
 
@@ -21,7 +22,7 @@ class Effect(NamedTuple):
     """Partial dependence (Friedman, 2001): the mean answer when every row is given each value."""
 
     column: str
-    lines: dict[int, Array]  # by class, or the first target's under 0
+    lines: dict[int, Array]  # by class or target
     limits: tuple[float, float]
     levels: list[str]  # the values of a column that has a few; empty for one with a range
     places: Array  # of the values along the axis
@@ -70,8 +71,6 @@ def _decades(knee: float, low: float, high: float) -> Array:
 
 
 def _round_marks(column: Column, low: float, high: float) -> Array:
-    from matplotlib.ticker import MaxNLocator
-
     low, high = (x / column.scale + column.offset for x in (low, high))
     room = 4 if len(number(max(-low, high), 2)) < 7 and high - low > abs(high) / 1000 else 2
     marks = np.asarray(MaxNLocator(room + 1, steps=[1, 2, 5, 10]).tick_values(low, high))
@@ -83,7 +82,9 @@ def _lines(model: Model, j: int, grid: Array, background: Array, most: int) -> d
     rows[:, j] = grid.repeat(len(background))
     head, outputs = model.head, model.network.outputs(rows).reshape(len(grid), len(background), -1)
     if not isinstance(head, Classes):
-        return {0: head.offsets[0] + head.scales[0] * outputs[..., 0].mean(1)}
+        means = outputs.mean(1)
+        k = int(np.ptp(means, axis=0).argmax())  # the target that moves most for its spread
+        return {k: head.offsets[k] + head.scales[k] * means[:, k]}
     means = softmax(head.sharpness * outputs + (head.correction or 0), axis=2).mean(1)
     moves = np.ptp(means, axis=0)
     sizes = np.array(model.record.class_rows or means.mean(0))
@@ -98,5 +99,6 @@ def _limits(model: Model, lines: dict[int, Array]) -> tuple[float, float]:
     if isinstance(model.head, Classes):
         top = max(1.08 * high, 0.05)
         return -0.02 * top, min(top, 1.02)
-    pad = 0.06 * ((high - low) or abs(high) or 1.0)
+    spread = model.head.scales[next(iter(lines))]  # a small effect must look small
+    pad = max(0.06 * (high - low), (spread - (high - low)) / 2) or 1.0
     return low - pad, high + pad

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pellucid.explain.report.evidence import Evidence
-from pellucid.explain.report.words import count, figure, percent
+from pellucid.explain.report.words import count, figure, is_code, percent
+from pellucid.explain.rulebook import RuleList
 from pellucid.network.model import Model
 from pellucid.network.record import Score
 from pellucid.network.scoring import wilson
@@ -28,6 +29,7 @@ class Rate(NamedTuple):
 
 
 class ClassRates(NamedTuple):
+    answer: int  # the class's index
     recall: Rate
     precision: Rate
     specificity: Rate
@@ -43,14 +45,16 @@ def class_rates(score: Score) -> list[ClassRates]:
     if not score.confusion:
         return []
     confusion = np.array(score.confusion)
+    rows = int(confusion.sum())
     sums = (confusion.diagonal().tolist(), confusion.sum(1).tolist(), confusion.sum(0).tolist())
     return [
         ClassRates(
+            k,
             Rate(hits, actual),
             Rate(hits, called),
-            Rate(score.rows - actual - called + hits, score.rows - actual),
+            Rate(rows - actual - called + hits, rows - actual),
         )
-        for hits, actual, called in zip(*sums, strict=True)
+        for k, (hits, actual, called) in enumerate(zip(*sums, strict=True))
     ]
 
 
@@ -66,7 +70,11 @@ def calibration_gap(score: Score) -> float:
 
 
 def cautions(
-    model: Model, evidence: Evidence, statuses: dict[str, Rate], shares: Sequence[float]
+    model: Model,
+    evidence: Evidence,
+    statuses: dict[str, Rate],
+    shares: Sequence[float],
+    rules: RuleList | None,
 ) -> Iterator[tuple[str, str]]:
     """Each finding's headline and its detail, the gravest first."""
     score, other = evidence.score, evidence.other
@@ -76,35 +84,34 @@ def cautions(
             if score.basis == "validation"
             else "The score comes from rows that the model may have learnt by heart."
         )
-        yield "There is no held-out score.", f"{flattery} Make the report again on new rows."
+        remedy = " Make the report again on new rows." * (evidence.standing == "training")
+        yield "There is no held-out score.", flattery + remedy
     if score.interval and score.baseline is not None and score.interval[0] <= score.baseline:
         guess = "the commonest class" if score.confusion else "the mean"
         yield (
             "It is not clearly better than a fixed guess.",
             f"Always answering {guess} scores {figure(score.baseline, score)}.",
         )
-    if evidence.unscored:
+    if unknown := evidence.unknown or (score.rows - int(np.sum(score.confusion or score.rows))):
+        counted = evidence.standing == "new" or not evidence.unknown
         yield (
-            f"{count(evidence.unscored, 'row')} could not be scored.",
-            "Their label is missing, or is a class that the model can never give.",
+            f"It can never answer {count(unknown, 'row')} rightly.",
+            "Their class was not in its training table. "
+            + ("They count as wrong in the accuracy." if counted else "They are left out."),
         )
-    both = evidence.standing == "new" and other and other.basis != "in-sample"
-    if (
-        both
-        and other
-        and other.interval
-        and score.interval
-        and score.interval[1] < other.interval[0]
-    ):
+    if evidence.unlabelled:
+        yield f"{count(evidence.unlabelled, 'row')} had no label.", "They are left out."
+    fit = other if evidence.standing == "new" and other and other.basis != "in-sample" else None
+    if fit and fit.interval and score.interval and score.interval[1] < fit.interval[0]:
         yield (
             "It does worse here than in its fit.",
-            f"The fit measured {figure(other.value, other)}. These rows may differ in kind from "
+            f"The fit measured {figure(fit.value, fit)}. These rows may differ in kind from "
             "the training rows.",
         )
     if score.confusion:
         yield from _class_cautions(model, score)
     elif score.rows < _FEW:
-        yield f"Only {count(score.rows, 'row')} were scored.", "That is too few to rely on."
+        yield f"The score rests on {count(score.rows, 'row')}.", "That is too few to rely on."
     if statuses and model.guard and evidence.standing == "new":
         strange = Rate(statuses["unfamiliar"].rows, sum(rate.rows for rate in statuses.values()))
         if strange.interval[0] > 2.5 * model.guard.false_alarm_rate:
@@ -115,6 +122,11 @@ def cautions(
             )
     if score.rows >= 200 and (gap := calibration_gap(score)) > 0.06:
         yield "Its probabilities are off.", f"They miss by {100 * gap:.0f} points on average."
+    if rules and rules.agreement < 0.9:
+        yield (
+            "The rules are only a rough guide to it.",
+            f"They give the network's answer on {percent(rules.agreement, 0)} of the rows.",
+        )
     if len(shares) > 2 and max(shares) > 0.9:
         yield (
             f"It leans on one column, “{model.features[int(np.argmax(shares))]}”.",
@@ -123,7 +135,8 @@ def cautions(
 
 
 def _class_cautions(model: Model, score: Score) -> Iterator[tuple[str, str]]:
-    names, rates = [f"“{label}”" for label in model.classes.labels], class_rates(score)
+    names = [f"class {x}" if is_code(x) else f"“{x}”" for x in model.classes.labels]
+    rates = class_rates(score)
     tested = [k for k, rate in enumerate(rates) if rate.recall.rows]
     weak = [k for k in tested if rates[k].recall.share < 0.9]
     for k in sorted(weak, key=lambda k: rates[k].recall.interval[1])[:2]:
@@ -139,8 +152,9 @@ def _class_cautions(model: Model, score: Score) -> Iterator[tuple[str, str]]:
     if hasty := [k for k in hasty if len(rates) > 2 or rates[k].recall.rows < score.rows / 3]:
         k = min(hasty, key=lambda k: rates[k].precision.interval[1])
         precision = rates[k].precision
+        wrong = percent(1 - precision.share, 0)
         yield (
-            f"When it answers {names[k]}, it is wrong {percent(1 - precision.share, 0)} of the time.",
+            f"When it answers {names[k]}, it is wrong {wrong} of the time.",
             f"That is {precision.rows - precision.hits:,} of {count(precision.rows, 'answer')}.",
         )
     if thin := [k for k, rate in enumerate(rates) if rate.recall.rows < _FEW]:

@@ -30,12 +30,17 @@ def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
+def is_code(label: object) -> bool:
+    """Whether a class's label would be mistaken for a count."""
+    return str(label).lstrip("+-").replace(".", "", 1).isdecimal()
+
+
 def cell(column: Column, value: float, spread: float = 0.0) -> str:
     """One of `Model.values` in its column's terms, rounded if a `spread` is to be resolved."""
     raw = wording.cell(column, np.float32(value))  # type: ignore[arg-type]
     if isinstance(raw, float):
         return rounded(raw, spread / column.scale)
-    return {None: "missing", True: "true", False: "false"}.get(raw, str(raw))  # type: ignore[arg-type]
+    return raw if isinstance(raw, str) else "missing" if raw is None else str(raw).lower()
 
 
 def rounded(x: float, spread: float) -> str:
@@ -56,4 +61,5 @@ def usual_values(column: Column, summary: ColumnSummary) -> tuple[str, str]:
     if column.kind == "boolean":
         return " or ".join(dict.fromkeys(cell(column, x) for x in (low, high))), ""
     ends = dict.fromkeys(rounded(x, high - low) for x in (low, high))
-    return " to ".join(ends), rounded(middle, high - low)
+    joint = " or " if summary.whole and high - low == 1 else " to "
+    return joint.join(ends), rounded(middle, high - low)
