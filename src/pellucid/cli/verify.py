@@ -13,6 +13,10 @@ from pellucid.cli.options import Json, OptionalDataFile, Reading
 def verify(
     folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A folder from `export`.")],
     data: OptionalDataFile = None,
+    cortex_m: Annotated[
+        bool,
+        typer.Option("--cortex-m", help="Run C on an emulated Cortex-M4F, and measure it there."),
+    ] = False,
     as_json: Json = False,
     *,
     reading: Reading,
@@ -27,6 +31,8 @@ def verify(
     from pellucid.export.verification import verdict
 
     checks = read_checks(folder)
+    if cortex_m and not any(check.target in ("c", "c-int") for check in checks):
+        raise ValueError(f"--cortex-m runs C, and {folder} holds none; export --to c or c-int.")
     models = {check.model.hash: check.model for check in checks}
 
     @cache  # standard input can be read only once
@@ -39,7 +45,7 @@ def verify(
     for check in checks:
         X = table(check.model.hash, data) if data else None
         with console.progress(f"Running {check.main_file}"):
-            found = verdict(check, folder, X)
+            found = verdict(check, folder, X, cortex_m)
         results.append({**found._asdict(), "model": check.model.hash, "passed": found.passed})
         if not as_json:
             console.say(

@@ -3,58 +3,56 @@
 import os
 import re
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from pellucid.export import cortex
 from pellucid.export.bundle import Check
 from pellucid.export.integer import IntegerNetwork
 from pellucid.export.render import render
+from pellucid.export.tools import Broken, call, find
 from pellucid.export.verilog import vector_file
 from pellucid.network.layers import Array
 
 _ICARUS_CYCLES = 500_000  # past this, Verilator repays the time that it takes to build
 
 
-class Broken(Exception):
-    """The export does not build or does not run."""
-
-
 class Ran(NamedTuple):
-    tool: str
+    how: str  # in words
     answers: Array  # (rows, numbers)
     text: str
+    figures: dict[str, float]
 
 
-def _tool(name: str, purpose: str) -> str:
-    if not shutil.which(name):
-        raise FileNotFoundError(f"{name} was not found; install it to {purpose}.")
-    return name
-
-
-def _run(folder: str, *command: str | Path) -> str:
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
-    if done.returncode:
-        said = (done.stderr or done.stdout).strip().splitlines()[:12]
-        raise Broken("\n".join([f"{Path(command[0]).name} ended with {done.returncode}.", *said]))
-    return done.stdout
-
-
-def run_c(check: Check, folder: Path, rows: Array) -> Ran:
+def run_c(check: Check, folder: Path, rows: Array, emulated: bool) -> Ran:
     """All that the export says of each row of floats, in the order of `harness.c.j2`."""
-    found = next(filter(shutil.which, ("cc", "gcc", "clang")), "cc")
-    compiler = _tool(os.environ.get("CC") or found, "run C, or name a compiler in CC")
-    harness = render("harness.c", check.model, check.name, whole=check.integers is not None)
+    whole, source = check.integers is not None, folder / check.main_file
+    harness = render("harness.c", check.model, check.name, whole=whole, emulated=emulated)
+    arguments = ("-iquote", folder, "harness.c", source)
+    figures: dict[str, float] = {}
     with tempfile.TemporaryDirectory() as work:
         Path(work, "harness.c").write_text(harness)
         rows.astype(np.float32).tofile(Path(work, "rows"))
-        sources = ("harness.c", folder / check.main_file)
-        _run(work, compiler, "-std=c99", "-O1", "-iquote", folder, *sources, "-o", "run", "-lm")
-        labels = _run(work, Path(work, "run"))
-        return Ran(compiler, np.fromfile(Path(work, "answers")).reshape(len(rows), -1), labels)
+        if emulated:
+            labels, instructions = cortex.run(work, *arguments).split("\n")
+            answer = "predict" if check.model.task == "classification" else "scores"
+            flash = cortex.flash_bytes(work, f"{check.name}_{answer}", source)
+            figures = {"instructions": int(instructions), "flash_bytes": flash}
+            how = (
+                f"Ran on an emulated Cortex-M4F: an answer takes {int(instructions):,} "
+                f"instructions and {flash:,} bytes of flash, code included."
+            )
+        else:
+            usual = next(filter(shutil.which, ("cc", "gcc", "clang")), "cc")
+            name, *options = os.environ.get("CC", "").split() or [usual]
+            compiler = find(name, "run C, or name a compiler in CC")
+            call(work, compiler, "-std=c99", "-O1", *options, *arguments, "-o", "run", "-lm")
+            labels, how = call(work, Path(work, "run")), f"Built with {name}."
+        answers = np.fromfile(Path(work, "answers")).reshape(len(rows), -1)
+    return Ran(how, answers, labels, figures)
 
 
 def run_verilog(check: Check, integers: IntegerNetwork, folder: Path, values: Array) -> Ran:
@@ -69,19 +67,20 @@ def run_verilog(check: Check, integers: IntegerNetwork, folder: Path, values: Ar
             long or not shutil.which("iverilog")
         ):
             tool, options = "verilator", [f"-G{setting}" for setting in settings]
-            _run(work, tool, "--binary", "-Wno-fatal", "-o", "run", *options, *sources)
-            text = _run(work, Path(work, "obj_dir", "run"))
+            call(work, tool, "--binary", "-Wno-fatal", "-o", "run", *options, *sources)
+            text = call(work, Path(work, "obj_dir", "run"))
         else:
-            tool = _tool("iverilog", "simulate Verilog")
-            _run(work, tool, "-g2005", "-o", "run", *(f"-P{bench}.{s}" for s in settings), *sources)
-            text = _run(work, "vvp", "-n", "run")
+            tool, options = "iverilog", [f"-P{bench}.{setting}" for setting in settings]
+            call(work, find(tool, "simulate Verilog"), "-g2005", "-o", "run", *options, *sources)
+            text = call(work, "vvp", "-n", "run")
     classifies = model.task == "classification"
     words = np.full((len(values) * (1 if classifies else model.head.width), 2), np.nan)
     for index, *found in re.findall(r"^Answer (\d+) (\d+) (-?\d+)$", text, re.MULTILINE):
         words[int(index)] = found
     ending = re.search("^(PASS|FAIL).*", text, re.MULTILINE)
     answers = words if classifies else words[:, 1].reshape(len(values), -1)
-    return Ran(tool, answers, ending[0] if ending else "FAIL: the bench gave no result.")
+    how = f"Simulated with {tool}, under pauses and resets."
+    return Ran(how, answers, ending[0] if ending else "FAIL: the bench gave no result.", {})
 
 
 def run_onnx(check: Check, folder: Path, feed: dict[str, Array]) -> list[Array]:

@@ -13,12 +13,15 @@ from pellucid.export.c_float import target_shifts
 from pellucid.export.integer import IntegerNetwork
 from pellucid.export.names import label_bytes
 from pellucid.export.rounding import ROUNDING, margins
+from pellucid.export.tools import Broken
 from pellucid.network import columns
 from pellucid.network.heads import Classes, Guard, Quantities
 from pellucid.network.layers import Array
 from pellucid.network.model import Model
 
 _MOST_CYCLES = 200_000_000  # about a minute of simulation
+_ROUNDED = "Numbers may differ from Python's by float32 rounding only."
+_EXACT = "Every bit must match Python's integer reference."
 
 
 class Verdict(NamedTuple):
@@ -28,40 +31,49 @@ class Verdict(NamedTuple):
     rows: int
     problems: list[str]
     notes: list[str]
+    figures: dict[str, float]
 
     @property
     def passed(self) -> bool:
         return not self.problems
 
 
-def verify(folder: str | os.PathLike[str], X: object = None) -> list[Verdict]:
+def verify(
+    folder: str | os.PathLike[str], X: object = None, cortex_m: bool = False
+) -> list[Verdict]:
     """Build and run each export in the folder, on the table X or else on its own test vectors.
 
-    A tool that is missing raises FileNotFoundError.
+    With `cortex_m`, C runs on an emulated Cortex-M4F. A missing tool raises FileNotFoundError.
     """
-    return [verdict(check, folder, X) for check in read_checks(folder)]
+    return [verdict(check, folder, X, cortex_m) for check in read_checks(folder)]
 
 
-def verdict(check: Check, folder: str | os.PathLike[str], X: object = None) -> Verdict:
+def verdict(
+    check: Check, folder: str | os.PathLike[str], X: object = None, cortex_m: bool = False
+) -> Verdict:
     """On a table's rows, integers must also stay close to the float model."""
     values = check.vectors.astype(np.float32) if X is None else check.model.values(X)
     if not len(values):
         raise ValueError("The table has no rows to verify with.")
     folder, stride = Path(folder).resolve(), 1 + len(values) * check.cycles // _MOST_CYCLES
     values = values[::stride]
-    found, integers = Verdict(check.main_file, len(values), [], []), check.integers
+    found, integers = Verdict(check.main_file, len(values), [], [], {}), check.integers
     if stride > 1:
         found.notes.append(f"One row in {stride} was used, since all would take too long.")
     try:
-        if integers is None:
-            (_onnx if check.target == "onnx" else _float_c)(found, check, folder, values)
+        if check.target == "onnx":
+            _onnx(found, check, folder, values)
+        elif integers is None:
+            _float_c(found, check, folder, values, cortex_m)
+        elif check.target == "c-int":
+            _integer_c(found, check, integers, folder, values, cortex_m)
         else:
-            simulate = _verilog if check.target == "verilog" else _integer_c
-            simulate(found, check, integers, folder, values)
-    except runners.Broken as error:
+            _verilog(found, check, integers, folder, values)
+    except Broken as error:
         found.problems.append(str(error))
     if integers and X is not None:
         near = agreement(check.model, integers, values)
+        found.figures.update(near.figures)
         (found.problems if near.poor else found.notes).append(
             f"{integers.bits} bits give {near.words}{', which is too poor' * near.poor}."
         )
@@ -103,7 +115,8 @@ class _Expected(NamedTuple):
         chosen = given[:, None] == np.arange(head.width)
         _compare(found, "classes", given, wanted, (possible & chosen).any(1))
         if (ties := int((given != wanted).sum())) and found.passed:
-            found.notes.append(f"On {ties:,} of them, rounding settles a tie the other way.")
+            found.notes.append(f"Rounding settles a tie the other way on {ties:,} of the rows.")
+        found.figures["other_classes"] = ties
         logits = head.sharpness * self.scores + (head.correction or 0)
         weights = np.exp(logits - logits.max(1, keepdims=True))
         slack = head.sharpness * self.margins + ROUNDING * (10 + np.abs(logits))
@@ -130,10 +143,11 @@ def _check_labels(found: Verdict, head: Classes, text: str) -> None:
         found.problems.append("The labels' names differ from Python's.")
 
 
-def _float_c(found: Verdict, check: Check, folder: Path, values: Array) -> None:
+def _float_c(found: Verdict, check: Check, folder: Path, values: Array, emulated: bool) -> None:
     model, head = check.model, check.model.head
-    ran, expected = runners.run_c(check, folder, values), _Expected.of(model, values)
-    found.notes.append(f"Built with {ran.tool}; numbers may differ by float32 rounding only.")
+    ran, expected = runners.run_c(check, folder, values, emulated), _Expected.of(model, values)
+    found.notes.extend([ran.how, _ROUNDED])
+    found.figures.update(ran.figures)
     scores, rest = np.split(ran.answers, [head.width], 1)
     _near(found, "scores", scores, *expected)
     if isinstance(head, Classes):
@@ -154,7 +168,7 @@ def _onnx(found: Verdict, check: Check, folder: Path, values: Array) -> None:
     model, head = check.model, check.model.head
     raw = values / [c.scale for c in model.columns] + [c.offset for c in model.columns]
     outputs = runners.run_onnx(check, folder, onnx_feed(model, raw))
-    found.notes.append("Run in ONNX Runtime; numbers may differ by float32 rounding only.")
+    found.notes.extend(["Ran in ONNX Runtime.", _ROUNDED])
     expected = _Expected.of(model, columns.shift(model.columns, raw))
     if isinstance(head, Quantities):
         given = outputs[0].reshape(len(values), -1)
@@ -166,15 +180,19 @@ def _onnx(found: Verdict, check: Check, folder: Path, values: Array) -> None:
 
 
 def _integer_c(
-    found: Verdict, check: Check, integers: IntegerNetwork, folder: Path, values: Array
+    found: Verdict,
+    check: Check,
+    integers: IntegerNetwork,
+    folder: Path,
+    values: Array,
+    emulated: bool,
 ) -> None:
     head, inputs = check.model.head, integers.integers(values)
     scales = np.where([column.shifted for column in check.model.columns], integers.scales, 1)
-    ran, outputs = (
-        runners.run_c(check, folder, (values * scales).clip(-3e38, 3e38)),
-        integers.outputs(inputs),
-    )
-    found.notes.append(f"Built with {ran.tool}; every bit must match the integer reference.")
+    ran = runners.run_c(check, folder, (values * scales).clip(-3e38, 3e38), emulated)
+    outputs = integers.outputs(inputs)
+    found.notes.extend([ran.how, _EXACT])
+    found.figures.update(ran.figures)
     encoded, scores, answer = np.split(ran.answers, np.cumsum([inputs.shape[1], head.width]), 1)
     _same(found, "encoded inputs", encoded, inputs)
     _same(found, "scores", scores, outputs)
@@ -189,10 +207,7 @@ def _verilog(
     found: Verdict, check: Check, integers: IntegerNetwork, folder: Path, values: Array
 ) -> None:
     ran = runners.run_verilog(check, integers, folder, values)
-    found.notes.append(
-        f"Simulated with {ran.tool}, under pauses and resets; every bit must match the integer "
-        "reference."
-    )
+    found.notes.extend([ran.how, _EXACT])
     _same(found, "answers", ran.answers, verilog.answers(check.model, integers, values))
     (found.notes if ran.text.startswith("PASS") else found.problems).append(
         f"The bench says {ran.text}"
