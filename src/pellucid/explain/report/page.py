@@ -79,8 +79,9 @@ def render(
         worst=_worst(model, rows) if show_rows else None,
     )
     metric = "accuracy" if score.metric == "accuracy" else "R²"
+    basis = "training" if score.basis == "in-sample" else score.basis
     return page.lstrip(), (
-        f"Model {model.hash}: {score.basis} {metric} {words.figure(score.value, score)} "
+        f"Model {model.hash}: {basis} {metric} {words.figure(score.value, score)} "
         f"on {words.count(score.rows, 'row')}, in {model.size_bytes:,} bytes."
     )
 

@@ -37,7 +37,7 @@ def is_code(label: object) -> bool:
 
 def cell(column: Column, value: float, spread: float = 0.0) -> str:
     """One of `Model.values` in its column's terms, rounded if a `spread` is to be resolved."""
-    raw = wording.cell(column, np.float32(value))  # type: ignore[arg-type]
+    raw = wording.cell(column, np.float32(value))
     if isinstance(raw, float):
         return rounded(raw, spread / column.scale)
     return raw if isinstance(raw, str) else "missing" if raw is None else str(raw).lower()
