@@ -11,8 +11,9 @@ from pellucid.network.importance import permutation_importance
 from pellucid.network.layers import Array
 from pellucid.network.model import Model
 
-_MOST_CELLS = 2**19
-_ROWS = (1000, 10_000)  # fewer are repeated and more are sampled
+_MOST_CELLS = 2**28  # read in all the passes
+_ROWS = (100, 10_000)
+_ENOUGH = 1000  # a table with fewer rows is repeated, to shuffle it in more ways
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,10 @@ def importance(model: Model, X: Any, y: Any = None) -> list[Importance]:
     if truth is not None:
         known = truth != UNLABELLED if truth.ndim == 1 else ~np.isnan(truth).any(1)
         values, truth = (values[known], truth[known]) if known.any() else (values, None)
-    most = int(np.clip(_MOST_CELLS // len(model.columns), *_ROWS))
-    order = np.random.default_rng(0).permutation(len(values))[:most]
-    rows = np.tile(order, -(-_ROWS[0] // len(order)))
+    used = set(network.used_columns)
+    most = int(np.clip(_MOST_CELLS // (len(used) * sum(network.widths, values.shape[1])), *_ROWS))
+    order = np.random.default_rng(0).permutation(len(values))
+    rows = np.tile(order, -(-_ENOUGH // len(order)))[:most]
 
     def meaning(scores: Array) -> Array:
         return head.probabilities(scores) if isinstance(head, Classes) else scores
@@ -57,7 +59,6 @@ def importance(model: Model, X: Any, y: Any = None) -> list[Importance]:
     ).T
     shares = (effects / (effects.sum() or 1)).tolist()
     drops = [None] * len(losses) if truth is None else losses.tolist()
-    used = set(network.used_columns)
     ranked = [
         Importance(name, shares[j], drops[j], j in used) for j, name in enumerate(model.features)
     ]

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pellucid.kernels.jit import kernel, piece
-from pellucid.kernels.vector import Doubles, Floats, Ints
+from pellucid.kernels.vector import Doubles, Floats, Indices, Ints
 
 Bools = NDArray[np.bool_]
 
@@ -81,19 +81,31 @@ def _best_set(sums: Doubles, size: int, price: float, allowed: Bools) -> float:
     return 1 + _LISTED * max(listed - 1, 0)
 
 
-@kernel
 def fit_box(table: Binned, gains: Floats, price: float, box: Box) -> float:
     """Change one column of the box at a time while its gains, less `price` a test, rise.
 
     A box with no tests yet starts by discounting its losses until they balance its gains, since no
     single test might otherwise pay. Returns the box's net gain.
     """
+    counts, offers = np.zeros((3, len(gains)), np.uint32), np.zeros_like(box.allowed)
+    return _fit(table, gains, price, box, counts, np.zeros(offers.shape), offers)
+
+
+@kernel
+def _fit(
+    table: Binned,
+    gains: Floats,
+    price: float,
+    box: Box,
+    counts: Indices,
+    sums: Doubles,
+    offers: Bools,
+) -> float:
+    """The last three are scratch, since allocating it here would take a third of the compiling."""
     bins, sizes, allowed, tests = table.bins, table.sizes, box.allowed, box.tests
     n_rows, n_columns = bins.shape
-    misses = np.zeros(n_rows, np.int32)  # how many columns bar each row
-    blame = np.zeros(n_rows, np.int32)  # the sum of their indices
-    sums = np.zeros(allowed.shape)
-    offers = np.zeros(allowed.shape, np.bool_)
+    misses, blame = counts[0], counts[1]  # how many columns bar each row, and their indices' sum
+    near = counts[2]  # the rows that matter and that at most one column bars
     count = 0
     for j in range(n_columns):
         if tests[j]:
@@ -104,23 +116,27 @@ def fit_box(table: Binned, gains: Floats, price: float, box: Box) -> float:
                 blame[i] += j * barred
     weight = 1.0 if count else 1e-9
     for _ in range(_MOST_MOVES):
-        won = lost = 0.0
+        n_near, won, lost = 0, 0.0, 0.0
         for i in range(n_rows):
-            gain = gains[i] * (misses[i] == 0)
+            near[n_near] = i
+            n_near += (misses[i] < 2) & (gains[i] != 0)
+        for k in range(n_near):
+            i = near[k]
+            gain = gains[i] * (1.0 if misses[i] == 0 else 0.0)
             won += max(gain, 0.0)
             lost += max(-gain, 0.0)
         weight = min(1.0, max(weight, won / (lost + 1e-9)))
         for j in range(n_columns):
             for b in range(sizes[j] + 1):
                 sums[j, b] = 0.0
-        for i in range(n_rows):
-            if misses[i] < 2 and gains[i] != 0:
-                gain = max(gains[i], 0.0) + weight * min(gains[i], 0.0)
-                if misses[i]:
-                    sums[blame[i], bins[i, blame[i]]] += gain
-                else:
-                    for j in range(n_columns):
-                        sums[j, bins[i, j]] += gain
+        for k in range(n_near):
+            i = near[k]
+            gain = gains[i] * (1.0 if gains[i] > 0 else weight)
+            if misses[i]:
+                sums[blame[i], bins[i, blame[i]]] += gain
+            else:
+                for j in range(n_columns):
+                    sums[j, bins[i, j]] += gain
         chosen, chosen_tests, most = -1, 0.0, 1e-6
         for j in range(n_columns):
             if count == MOST_CONDITIONS and not tests[j]:
@@ -141,14 +157,16 @@ def fit_box(table: Binned, gains: Floats, price: float, box: Box) -> float:
                 break
             weight *= 3
             continue
+        for b in range(sizes[chosen] + 1):
+            offers[chosen, b] |= chosen_tests == 0
         for i in range(n_rows):
-            b = bins[i, chosen]
-            change = np.int32(allowed[chosen, b]) - np.int32(offers[chosen, b] or not chosen_tests)
+            own = bins[i, chosen]
+            change = np.int32(allowed[chosen, own]) - np.int32(offers[chosen, own])
             misses[i] += change
             blame[i] += chosen * change
         for b in range(sizes[chosen] + 1):
-            allowed[chosen, b] = offers[chosen, b] or not chosen_tests
-        count += int(chosen_tests > 0) - int(tests[chosen] > 0)
+            allowed[chosen, b] = offers[chosen, b]
+        count += (chosen_tests > 0) - (tests[chosen] > 0)
         tests[chosen] = chosen_tests
     net = 0.0
     for i in range(n_rows):

@@ -27,6 +27,7 @@ _MOST_MIXED = 128  # inputs; past this, undoing correlations would take too much
 _CATEGORIES = 8  # a column's commonest get an input each
 _FAR, _LOST = 128.0, 512.0  # in standard deviations: far out of range, and a gap never seen before
 _FOLDS = 3
+_PLENTY = 1000  # rows, from which the last fold's summary is as good as one of them all
 _ALARMS = 20  # false alarms to see among held-out rows, if there are enough, to place the limit
 
 
@@ -51,7 +52,7 @@ def fit_guard(data: Data, job: Job, network: Network, rate: float, least_margin:
             layers = summary(data.take(train))
             rows = data.values[rng.permutation(held)[: 2 * wanted]]
             distances.append(-Network(coding.n_columns, inputs, layers).outputs(rows)[:, 0])
-    if job.splits or len(distances) != 1:  # else one summary saw enough, and its limit is exact
+    if job.splits or len(data) < _PLENTY:
         layers = summary(data)
     if not distances:
         distances = [-Network(coding.n_columns, inputs, layers).outputs(sample.values)[:, 0]]

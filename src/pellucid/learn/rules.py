@@ -19,7 +19,7 @@ from pellucid.network.record import Rule
 from pellucid.network.rules import first_matches
 
 _PRICE = 0.001  # the share of rows that a test must put right
-_MOST_RULES = 100
+_MOST_RULES = 100  # or one a class, if that is more
 _PATIENCE = 4  # clusters whose rule does not pay, before a short list stops growing
 _COUNTED_ROWS = 50_000
 
@@ -39,8 +39,8 @@ def learn_rules(network: Network, data: Data) -> tuple[tuple[Rule, ...], float]:
     answers = network.winners(sample.values)
     drafts = _List(bins.table, answers, clusters, sample.weights, data.head.width)
     for covering in (True, False):
-        drafts.extend(covering)
-        drafts.refit()
+        if drafts.extend(covering):
+            drafts.refit()
 
     rules = []
     first = drafts.first()
@@ -70,7 +70,9 @@ class _List:
         self, table: Binned, answers: Array, clusters: Array, weights: Array, n_classes: int
     ) -> None:
         self.table, self.answers, self.weights = table, answers, weights
-        self.seeds = clusters * n_classes + answers  # an RBF unit may serve several classes
+        # An RBF unit may serve several classes, so a seed is a cluster with one answer.
+        pairs, self.seeds = np.unique(clusters * n_classes + answers, return_inverse=True)
+        self.seed_answers = pairs % n_classes
         self.rules: list[_Draft] = []
         totals = np.bincount(answers, weights, n_classes)
         self.otherwise = int(totals.argmax())
@@ -80,38 +82,38 @@ class _List:
 
     def first(self) -> Array:
         """The first rule that each row meets; one past the last for the ELSE."""
-        first = np.full(len(self.answers), len(self.rules))
-        for r in reversed(range(len(self.rules))):
-            np.putmask(first, self.rules[r].box.inside, r)
-        return first
+        met = [*(rule.box.inside for rule in self.rules), np.ones(len(self.answers), bool)]
+        return np.asarray(np.argmax(met, 0), np.int16)
 
-    def extend(self, covering: bool) -> None:
+    def extend(self, covering: bool) -> bool:
         """Give a rule to the cluster with most wrong rows, ahead of the rule that takes them.
 
         While `covering`, rules go at the end and shun all other classes, so that each stands alone.
+        Says whether the list grew.
         """
         first = self.first()
         said = np.array([*(rule.answer for rule in self.rules), self.otherwise])[first]
-        spent = np.zeros(self.seeds.max() + 1, bool)
-        failures = 0
-        while len(self.rules) < _MOST_RULES and failures < _PATIENCE + len(self.rules) // 4:
+        spent = np.zeros(len(self.seed_answers), bool)
+        failures, before = 0, len(self.rules)
+        shape = (len(self.table.sizes), self.table.sizes.max() + 1)
+        most = max(_MOST_RULES, len(self.prices))
+        while len(self.rules) < most and failures < _PATIENCE + len(self.rules) // 4:
             wrong = said != self.answers
             if covering:
                 wrong &= first == len(self.rules)
             missed = np.bincount(self.seeds, self.weights * wrong) * ~spent
             seed = missed.argmax()
-            answer = int(seed % len(self.prices))
+            answer = int(self.seed_answers[seed])
             if missed[seed] <= self.prices[answer]:
                 break
             own = wrong & (self.seeds == seed)
             place = int(np.bincount(first[own]).argmax())
             weights = self.weights * (first >= place)
             same = self.answers == answer
-            losses = ~same if covering else ~same & ~wrong
-            shape = (len(self.table.sizes), self.table.sizes.max() + 1)
+            losses = weights * (~same if covering else ~same & ~wrong)
             box = Box(np.ones(shape, bool), np.zeros(shape[0]), np.empty(len(own), bool))
-            fit_box(self.table, weights * own - weights * losses, self.prices[answer], box)
-            gains = weights * (same & wrong) - weights * losses
+            fit_box(self.table, weights * own - losses, self.prices[answer], box)
+            gains = weights * (same & wrong) - losses
             if fit_box(self.table, gains, self.prices[answer], box) <= 0 or not box.tests.any():
                 spent[seed] = True
                 failures += 1
@@ -120,6 +122,7 @@ class _List:
             taken = box.inside & (first >= place)
             first += (first >= place) & ~taken
             first[taken], said[taken] = place, answer
+        return len(self.rules) > before
 
     def refit(self) -> None:
         """From the last rule up, fit each to the rows that reach it. Drop those that do not pay."""
