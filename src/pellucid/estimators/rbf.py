@@ -79,7 +79,7 @@ class RBFClassifier(_RBF, Classifier):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class RBFRegressor(_RBF, Regressor):
-    """A radial basis network for one quantity or several, which places its units and chooses how many.
+    """A radial basis network for quantities, which places its units and chooses how many.
 
     Parameters
     ----------

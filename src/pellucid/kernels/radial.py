@@ -24,7 +24,6 @@ from pellucid.kernels.vector import (
     Floats,
     Ints,
     Vector,
-    exp,
     fma,
     load,
     load_at,
@@ -66,10 +65,9 @@ class Rows(NamedTuple):
 
 
 class Loss(NamedTuple):
-    """Generalised cross-entropy (Zhang and Sabuncu, 2018), or squared error over its own mean."""
+    """Cross-entropy, or half the squared error over its own mean."""
 
     classifies: bool
-    trust: float  # a row counts as its class's probability to this power
     variance: Floats  # (1,): the running mean squared error, so that priors yield to clean data
 
 
@@ -110,15 +108,11 @@ def respond(tiles: Floats, centres: Floats, roots: Floats, basis: int, out: Floa
 
 
 @piece
-def _class_errors(scores: Floats, labels: Floats, trust: float) -> None:
+def _class_errors(scores: Floats, labels: Floats) -> None:
     """Replace the scores by the loss's gradient."""
     share, label = 1.0 / exponentiate(scores, len(scores)), load(labels, 1)
-    right = splat(0.0, TILE)
     for c in range(len(scores)):
-        right = where(label == c, load(scores, c) * share, right)
-    weight = load(labels, 0) * exp(trust * log(right))
-    for c in range(len(scores)):
-        g = weight * (load(scores, c) * share - where(label == c, 1.0, 0.0))
+        g = load(labels, 0) * (load(scores, c) * share - where(label == c, 1.0, 0.0))
         store(scores, c, where(abs(g) < 1e-7, 0.0, g))
 
 
@@ -204,7 +198,7 @@ def train(
             add_products(answers, layers.weights, scores)
 
             if loss.classifies:
-                _class_errors(scores, rows.labels[t], loss.trust)
+                _class_errors(scores, rows.labels[t])
             else:
                 _quantity_errors(scores, rows.labels[t], loss.variance)
 

@@ -10,28 +10,20 @@ from pellucid.learn.data import Job
 from pellucid.learn.rbf.units import Sample, Units, best_stretch, spacing
 from pellucid.network.layers import Array
 
-E = dict(
-    b=3,
-    rounds=30,
-    rough=2,
-    twin=0.9,
-    move=0.15,
-    floor=0.02,
-    lo=0.25,
-    hi=1.0,
-    mem=0.5,
-    step=0.3,
-    bal=0.5,
-)
+_ROUNDS, _ROUGH_ROUNDS = 30, 2
+_GENERATIONS = 3  # in a round: the paper's b
+_NARROWEST, _WIDEST = 0.25, 1.0  # the interval of widths, as shares of the founders' spacing
+_ALIKE = 0.9  # the cosine between two units' answers that makes them duplicates
+_MOST_MOVED = 0.15  # of the units, in one round
 _ITERATIONS = 15  # of the gradient rule, each time the output layer is trained
 
 
 def evolve(sample: Sample, count: int, rough: bool, job: Job, rng: np.random.Generator) -> Units:
     x, labels = sample.x, sample.targets.argmax(1)
-    balanced = sample.shares / np.bincount(labels, sample.shares)[labels] ** E["bal"]
+    balanced = sample.shares / np.sqrt(np.bincount(labels, sample.shares))[labels]
     rows = _founders(sample, labels, balanced, count, rng)  # step 1
     typical = float(np.median(spacing(x[rows], 2, sample.radius)))
-    low, high = E["lo"] * typical, E["hi"] * typical
+    low, high = _NARROWEST * typical, _WIDEST * typical
     units = Units(
         x[rows].astype(np.float64), rng.triangular(low, (low + high) / 2, high, (count, 1))
     )
@@ -39,10 +31,10 @@ def evolve(sample: Sample, count: int, rough: bool, job: Job, rng: np.random.Gen
     output, need = np.zeros((count + 1, sample.targets.shape[1])), np.ones(len(x))
     best, least = units, np.inf
 
-    for _ in range(E["rough"] if rough else E["rounds"]):
+    for _ in range(_ROUGH_ROUNDS if rough else _ROUNDS):
         stakes = (sample.targets * (balanced * need)[:, None]).astype(np.float32)
         merit = efficiency(answers @ stakes, classes)  # step 2
-        for _ in range(E["b"]):  # steps 3 and 12
+        for _ in range(_GENERATIONS):  # steps 3 and 12
             young = _mutants(units, low, high, x, rng)  # step 9
             heard = sample.answers(young)
             rival = efficiency(heard @ stakes, classes)  # step 10
@@ -58,14 +50,14 @@ def evolve(sample: Sample, count: int, rough: bool, job: Job, rng: np.random.Gen
             best, least = Units(units.centres.copy(), units.widths.copy()), error
         if error < 1e-4 or job.out_of_time:  # step 6
             break
-        need = E["mem"] * need + (1 - E["mem"]) * (errors + E["floor"] * error) / error
+        need = (need + errors / error + 0.02) / 2  # rows that stay wrong attract units
 
         moved = duplicates(gram[:count, :count], merit, classes)  # step 7
-        moved = moved[: int(np.ceil(E["move"] * count))]
+        moved = moved[: int(np.ceil(_MOST_MOVED * count))]
         rows = sample.draw(len(moved), rng, balanced * errors**2)  # step 8
         units.centres[moved], classes[moved], output[moved] = x[rows], labels[rows], 0
         answers[moved] = sample.answers(Units(x[rows], units.widths[moved]))
-    return best if rough else best_stretch(sample, best, (0.5, 1, 2, 4, 8))
+    return best if rough else best_stretch(sample, best)
 
 
 def efficiency(sums: Array, classes: Array) -> Array:
@@ -96,7 +88,7 @@ def gradient_rule(gram: Array, start: Array) -> Array:
 def duplicates(products: Array, merit: Array, classes: Array) -> Array:
     """The units that answer much as a more efficient one of their class does, worst first."""
     lengths = np.sqrt(products.diagonal())
-    alike = products >= E["twin"] * np.outer(lengths, lengths)
+    alike = products >= _ALIKE * np.outer(lengths, lengths)
     order = np.argsort(merit, kind="stable")
     rank = np.argsort(order)
     outdone = (alike & (classes[:, None] == classes) & (rank[:, None] < rank)).any(1)
@@ -120,5 +112,5 @@ def _mutants(units: Units, low: float, high: float, x: Array, rng: np.random.Gen
     line = first - second
     line /= np.sqrt(np.einsum("kj,kj->k", line, line))[:, None] + 1e-20
     stride, swell = rng.standard_normal((2, count, 1))
-    centres = units.centres + E["step"] * stride * units.widths * line
+    centres = units.centres + 0.3 * stride * units.widths * line
     return Units(centres, (units.widths * np.exp(0.15 * swell)).clip(low, high))

@@ -11,32 +11,37 @@ from pellucid.learn.data import Job
 from pellucid.learn.rbf.units import Sample, Units, spacing
 from pellucid.network.layers import Array
 
-G = dict(gen=1000, rough=5, ridge=1e-8, rridge=1e-3, cross=0.3, lo=0.01, hi=0.7, brood=1.0, w=2.0)
 _BETA = 1.5
+_GENERATIONS, _ROUGH_GENERATIONS = 4000, 5
+_WORK = 5e9  # rows × units² × generations, at most
+_EPOCH = 100  # generations, which must take a hundredth off the error for the search to go on
+_CROSSOVER = 0.3
+_GENTLEST, _WILDEST = 0.01, 0.7  # mutations, in widths
 
 
 def breed(sample: Sample, count: int, rough: bool, job: Job, rng: np.random.Generator) -> Units:
     centres = sample.x[sample.draw(count, rng)].astype(np.float64)
-    widths = spacing(centres, 2, sample.radius).clip(0.05 * sample.radius) * (
-        1 if rough else G["w"]
-    )
+    widths = spacing(centres, 2, sample.radius).clip(0.05 * sample.radius) * (1 if rough else 2)
     genes = np.stack([centres, np.log(np.broadcast_to(widths, centres.shape))], axis=1)
-    reach = np.ptp(sample.x, axis=0) / 2
-    lowest = np.stack([sample.x.min(0) - reach, np.full_like(reach, np.log(sample.radius / 100))])
-    highest = np.stack([sample.x.max(0) + reach, np.full_like(reach, np.log(sample.radius * 30))])
-    answers, credits = sample.answers(_units(genes)), np.ones(count)
-    brood = max(int(G["brood"] * count), 16)
-    ridge = G["rridge"] if rough else G["ridge"]
+    lowest, highest = _bounds(sample)
+    answers, credits, before = sample.answers(_units(genes)), np.ones(count), np.inf
+    ridge = 1e-3 if rough else 1e-8
+    most = int(np.clip(_WORK / (len(sample.x) * count**2), _ROUGH_GENERATIONS, _GENERATIONS))
 
-    for _ in range(G["rough"] if rough else G["gen"]):
-        young = _offspring(genes, fitness(credits), brood, rng).clip(lowest, highest)
+    for generation in range(_ROUGH_GENERATIONS if rough else most):
+        young = _offspring(genes, fitness(credits), max(count, 16), rng).clip(lowest, highest)
         genes = np.concatenate([genes, young])
         answers = np.concatenate([answers, sample.answers(_units(young))])
         tableau, pool = sample.gram(answers), np.arange(len(genes))
         tableau[pool, pool] += ridge * tableau[pool, pool].clip(1)
         members = np.arange(count)
-        compete(tableau, members, len(genes), credits)
+        compete(tableau, members, len(pool), credits)
         genes, answers = genes[members], answers[members]
+        if generation % _EPOCH == 0:
+            error = tableau.diagonal()[len(pool) + 1 :].sum()
+            if not error < 0.99 * before:
+                break
+            before = error
         if job.out_of_time:
             break
     return _units(genes)
@@ -52,6 +57,14 @@ def _units(genes: Array) -> Units:
     return Units(genes[:, 0], np.exp(genes[:, 1]))
 
 
+def _bounds(sample: Sample) -> tuple[Array, Array]:
+    """The least and the greatest genes. A centre may lie a little outside the rows."""
+    low, high = sample.x.min(0), sample.x.max(0)
+    margin, radius = (high - low) / 2, np.full(len(low), sample.radius)
+    lowest, highest = (low - margin, np.log(radius / 100)), (high + margin, np.log(radius * 30))
+    return np.stack(lowest), np.stack(highest)
+
+
 def _offspring(genes: Array, fitnesses: Array, brood: int, rng: np.random.Generator) -> Array:
     """Children (brood, 2, inputs) of parents drawn by fitness, each with a mate from its niche."""
     chances = fitnesses / fitnesses.sum()
@@ -61,10 +74,10 @@ def _offspring(genes: Array, fitnesses: Array, brood: int, rng: np.random.Genera
     fathers = suitors[np.arange(brood), np.where(gaps > 0, gaps, np.inf).argmin(1)]
 
     per_input = (brood, 1, genes.shape[2])
-    crossed = (rng.random((brood, 1, 1)) < G["cross"]) & (rng.random(per_input) < 0.5)
+    crossed = (rng.random((brood, 1, 1)) < _CROSSOVER) & (rng.random(per_input) < 0.5)
     young = np.where(crossed, fathers, mothers)
 
-    strength = np.exp(rng.uniform(np.log(G["lo"]), np.log(G["hi"]), (brood, 1, 1)))
+    strength = np.exp(rng.uniform(np.log(_GENTLEST), np.log(_WILDEST), (brood, 1, 1)))
     struck = rng.random(young.shape) < 3 / genes.shape[2]
     change = strength * rng.standard_normal(young.shape) * struck
     young[:, 0] += change[:, 0] * np.exp(young[:, 1]).clip(max=2)

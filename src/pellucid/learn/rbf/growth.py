@@ -6,18 +6,20 @@ from functools import partial
 
 import numpy as np
 
-from pellucid.kernels.radial import Layers
 from pellucid.learn.compact import compact
 from pellucid.learn.data import Data, Job
 from pellucid.learn.inputs import plan_inputs
 from pellucid.learn.losses import softmax
-from pellucid.learn.rbf.refine import RR, R, Refiner, State
+from pellucid.learn.rbf.refine import Refiner, State
+from pellucid.learn.rbf.start import empty_state
 from pellucid.learn.rbf.units import Basis, Placer, Sample, solve_output, targets_of
 from pellucid.learn.sizing import Fit, Stage, choose_size, in_sample
 from pellucid.network.graph import Network
 
-_SEARCH_ROWS = 4000  # rows that place units which will not be refined
-_ROUGH_ROWS = 500
+_SEARCH_ROWS = 4000  # that place units which will not be refined
+_ROUGH_ROWS = 500  # that place units which will
+_FIRST_UNITS, _MOST_UNITS = 12, 256
+_ROWS_PER_UNIT = 10  # at least, past the first size
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,6 @@ class Learner:
 
     def fit(self, data: Data, job: Job, count: int | None) -> Fit:
         """A network of `count` units, or of the size that validates best."""
-        P = R if data.classifies else RR
         if count is not None:
             build = self._refined if self.refine else self._placed
             return in_sample(compact(build(count, job, data), data, job.max_bytes), data, job)
@@ -38,8 +39,7 @@ class Learner:
             "columns": partial(self._grown, False),
             "projection": partial(self._grown, True),
         }
-        families = {k: v for (k, v), c in zip(families.items(), "CB") if c in P["fam"]}
-        return choose_size(data, job, families, {"projection": P["handicap"]})
+        return choose_size(data, job, families, {"projection": 0.02})
 
     def _placed(self, count: int, job: Job, data: Data) -> Network:
         """The search alone, under a least-squares output layer."""
@@ -60,43 +60,24 @@ class Learner:
 
     def _refined(self, count: int, job: Job, data: Data) -> Network:
         rng = job.rng(4)
-        state = self._empty(data, False, rng)
-        refiner = Refiner(data, state.inputs, job, rng)
-        return refiner.train(
-            self._enlarged(state, count, data, job, rng), refiner.R.get("fixed", 4)
-        ).network()
+        state = self._enlarged(empty_state(data, self.basis, False, rng), count, data, job, rng)
+        effort = 4 if data.classifies else 16
+        return Refiner(data, state.inputs, job, rng).train(state, effort).network()
 
     def _grown(
         self, projected: bool, data: Data, job: Job, rng: np.random.Generator
     ) -> Iterator[Stage]:
         """Each size keeps the units of the last, and places the new ones where those fail."""
-        state = self._empty(data, projected, rng)
+        state = empty_state(data, self.basis, projected, rng)
         refiner = Refiner(data, state.inputs, job, rng)
         for count in _sizes(data, job):
             state = refiner.train(self._enlarged(state, count, data, job, rng))
             yield Stage(state.network(), count, partial(_finish, state, job))
 
-    def _empty(self, data: Data, projected: bool, rng: np.random.Generator) -> State:
-        P = R if data.classifies else RR
-        inputs = plan_inputs(data, P["knots"], P["even"])
-        projection = np.empty((0, len(inputs)))
-        if projected:
-            few = data.sample(2000, rng)
-            x, targets = inputs.apply(few.values), targets_of(few)
-            x, targets = x - x.mean(0), targets - targets.mean(0)
-            links = (targets / (targets.std(0) + 1e-6)).T @ x / len(x)
-            strengths, axes = np.linalg.eigh(x.T @ x / len(x) + links.T @ links)
-            m = P["dims"]
-            projection = (axes[:, -m:] / (strengths[-m:].clip(0) + 0.1) ** 0.25).T
-        none, width = np.empty((0, len(projection) or len(inputs))), data.head.width
-        layers = Layers(projection, none, none, np.empty(0), np.empty((width, 0)), np.zeros(width))
-        return State(self.basis, inputs, inputs.rises, layers)
-
     def _enlarged(
         self, state: State, count: int, data: Data, job: Job, rng: np.random.Generator
     ) -> State:
         """Add units up to `count`, placed by the metric that the old ones have learnt."""
-        P = R if data.classifies else RR
         old = state.layers
         new = count - len(old.gains)
         few = data.sample(max(_ROUGH_ROWS, 16 * new), rng)
@@ -112,10 +93,9 @@ class Learner:
                 targets = targets - outputs
         sample = Sample((x * metric).astype(np.float32), targets, weights, self.basis)
         units = self.place(sample, new, True, job, rng)
-        widths = units.widths / np.exp(np.log(units.widths).mean())
-        widths = (
-            widths.clip(0.5, 2) * sample.radius * P["wide"] * (count / 4) ** -P.get("wpow", 0.25)
-        )
+        # A narrow unit has hardly any gradient, so widths keep only their proportions.
+        proportions = (units.widths / np.exp(np.log(units.widths).mean())).clip(0.5, 2)
+        widths = proportions * sample.radius * count**-0.25
         layers = old._replace(
             centres=np.vstack([old.centres, units.centres / metric]),
             roots=np.vstack([old.roots, metric / widths]),
@@ -126,15 +106,14 @@ class Learner:
 
 
 def _finish(state: State, job: Job, data: Data) -> Network:
-    refiner = Refiner(data, state.inputs, job, job.rng(4))
-    return refiner.train(state, refiner.R["fin"]).network()
+    effort = 1.5 if data.classifies else 3
+    return Refiner(data, state.inputs, job, job.rng(4)).train(state, effort).network()
 
 
 def _sizes(data: Data, job: Job) -> Iterator[int]:
-    P = R if data.classifies else RR
-    count = max(P["start"], data.head.width)
+    count = max(_FIRST_UNITS, data.head.width)
     if job.max_bytes is not None:
         count = int(np.clip(job.max_bytes // (8 * (len(data.usable) + data.head.width)), 1, count))
     yield count
-    while (count := 2 * count) <= min(P["most"], len(data) // P.get("per", 12)):
+    while (count := 2 * count) <= min(_MOST_UNITS, len(data) // _ROWS_PER_UNIT):
         yield count

@@ -24,12 +24,8 @@ MOST_ROWS = 4000
 def interpolate(data: Data, basis: Basis) -> Network:
     """Rows with the same inputs share a unit, which answers with the mean of their targets."""
     inputs = plan_inputs(data)
-    x, first, twin = np.unique(inputs.apply(data.values), True, True, axis=0)
-    if len(x) > MOST_ROWS:
-        raise ValueError(
-            f"Interpolation puts a unit on every distinct row, and this table has {len(x):,}; "
-            f"the limit is {MOST_ROWS:,}. Use another algorithm, such as 'kmeans'."
-        )
+    _distinct(inputs.apply(data.values[: 2 * MOST_ROWS]))  # most large tables are refused at once
+    x, first, twin = _distinct(inputs.apply(data.values))
     sums = np.zeros((len(x), data.head.width))
     np.add.at(sums, twin, targets_of(data) * data.weights[:, None].astype(np.float64))
     sample = Sample(x, sums / np.bincount(twin, data.weights)[:, None], np.ones(len(x)), basis)
@@ -51,6 +47,17 @@ def interpolate(data: Data, basis: Basis) -> Network:
     if not candidates or error(candidates[0]) > 1e-4:  # too ill-conditioned for float32
         candidates.append(network(solve_output(sample, units)[0]))
     return min(candidates, key=error)
+
+
+def _distinct(x: Array) -> tuple[Array, Array, Array]:
+    """The distinct rows, where each first occurs, and each row's place among them."""
+    found = np.unique(x, return_index=True, return_inverse=True, axis=0)
+    if len(found[0]) > MOST_ROWS:
+        raise ValueError(
+            "Interpolation puts a unit on every distinct row, and this table has more than the "
+            f"limit of {MOST_ROWS:,}. Use another algorithm, such as 'kmeans'."
+        )
+    return found
 
 
 def _exact(answers: Array, targets: Array) -> Dense:

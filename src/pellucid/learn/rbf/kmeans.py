@@ -24,4 +24,4 @@ def quantise(sample: Sample, count: int, rough: bool, job: Job, rng: np.random.G
             break
         before = spread
     units = Units(centres, spacing(centres, 2, sample.radius))
-    return units if rough else best_stretch(sample, units, (0.5, 1, 2, 4, 8))
+    return units if rough else best_stretch(sample, units)

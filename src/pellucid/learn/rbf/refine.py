@@ -1,7 +1,8 @@
-"""Gradient refinement of everything in a radial basis network, once its units are roughly placed."""
+"""Gradient refinement of a whole radial basis network, once its units are roughly placed."""
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,39 +19,22 @@ from pellucid.learn.rbf.units import Basis
 from pellucid.network.graph import Network
 from pellucid.network.layers import Activation, Array, Dense, Distance, Layer
 
-R = dict(
-    knots=12,
-    even=0.5,
-    rate=0.03,
-    epochs=20,
-    steps=200,
-    trust=0.2,
-    lasso=0.5,
-    ridge=3.0,
-    blur=0.2,
-    bpow=0.5,
-    crate=0.3,
-    cridge=10.0,
-    dims=16,
-    handicap=0.02,
-    fam="CB",
-    prate=0.3,
-    pridge=1.0,
-    fin=1.5,
-    batch=4,
-    gridge=1.0,
-    wrate=4.0,
-    wridge=0.05,
-    rrate=0.3,
-    start=8,
-    most=256,
-    wide=1.0,
-    pblur=0.2,
-    grow=1.0,
-    cen=0.0,
-    plasso=0.5,
-)
-RR = dict(R, epochs=40, steps=1000, wrate=1.0, wridge=1.0, blur=0.0, pblur=0.0, rate=0.02, most=128)
+
+class Recipe(NamedTuple):
+    """What differs between training for classes and for quantities."""
+
+    steps: int  # at least, in one descent
+    epochs: int  # at least
+    batch: int  # tiles, at most
+    rate: float
+    centre_rate: float  # these two are multiples of `rate`
+    weight_rate: float
+    weight_ridge: float  # penalties weigh against the summed loss, so they fade on large tables
+    lasso: float
+
+
+_CLASSES = Recipe(250, 20, 4, 0.055, centre_rate=0.5, weight_rate=4, weight_ridge=0.08, lasso=0.3)
+_QUANTITIES = Recipe(1000, 30, 6, 0.04, centre_rate=1, weight_rate=2, weight_ridge=2, lasso=0.5)
 _EDGE = 127 / 64  # curves span ±this, which fills the 8-bit grid
 
 
@@ -62,7 +46,8 @@ class State:
     inputs: Inputs
     first_rises: Array
     layers: Layers
-    variance: float = 1.0
+    blur: float  # the standard deviation of the noise that training adds to each input
+    variance: float = 1.0  # of a quantity's errors
 
     def network(self) -> Network:
         """The same function, with the numbers of each table brought to one magnitude."""
@@ -89,55 +74,40 @@ class Refiner:
 
     def __init__(self, data: Data, inputs: Inputs, job: Job, rng: np.random.Generator) -> None:
         self.job, self.rng, self.n_rows, self.classifies = job, rng, len(data), data.classifies
-        self.R = R if data.classifies else RR
+        self.recipe = _CLASSES if data.classifies else _QUANTITIES
         order = rng.permutation(len(data))
         self.positions = inputs.positions(data.values, order)
         self.labels = to_tiles(np.column_stack([data.weights, data.target])[order])
         self.noise = rng.standard_normal(4096 + TILE, np.float32)
 
     def train(self, state: State, effort: float = 1.0) -> State:
-        R = self.R
-        n_tiles = len(self.labels)
-        batch = int(np.clip(n_tiles // 8, 1, R["batch"]))
-        steps = int(effort * max(R["steps"], R["epochs"] * n_tiles / batch))
-        parameters, variance = self.parameters(state), np.array([state.variance], np.float32)
-        blur = (
-            R["pblur" if len(state.layers.projection) else "blur"]
-            * (self.n_rows / 1000) ** -R["bpow"]
-        )
-        rows = radial.Rows(
-            self.positions, self.labels, np.float32(blur) * self.noise[: None if blur else 0]
-        )
-        advance = partial(
-            _advance, state, rows, radial.Loss(self.classifies, float(R["trust"]), variance)
-        )
-        descend(parameters, advance, n_tiles, Schedule(steps, batch, R["rate"]), self.job, self.rng)
+        recipe, n_tiles = self.recipe, len(self.labels)
+        batch = int(np.clip(n_tiles // 8, 1, recipe.batch))
+        steps = int(effort * max(recipe.steps, recipe.epochs * n_tiles / batch))
+        parameters, variance = self._parameters(state), np.array([state.variance], np.float32)
+        noise = state.blur * self.noise[: None if state.blur else 0]
+        rows = radial.Rows(self.positions, self.labels, noise)
+        advance = partial(_advance, state, rows, radial.Loss(self.classifies, variance))
+        schedule = Schedule(steps, batch, recipe.rate)
+        descend(parameters, advance, n_tiles, schedule, self.job, self.rng)
         layers = Layers(*(parameters.view(name).copy() for name in Layers._fields))
         layers.roots[layers.roots < 0.003] = 0
         inputs = state.inputs.bent(parameters.view("rises"))
         return replace(state, inputs=inputs, layers=layers, variance=float(variance[0]))
 
-    def parameters(self, state: State) -> Parameters:
-        R = self.R
-        n, inputs, layers = self.n_rows, state.inputs, state.layers
+    def _parameters(self, state: State) -> Parameters:
+        recipe, n, inputs, layers = self.recipe, self.n_rows, state.inputs, state.layers
+        fine = (inputs.counts[inputs.owners] / 11).clip(1)  # more segments, so smaller rises
+        mixing_rate = 1.8 / len(inputs) ** 0.5
         return Parameters(
             rises=Block(
-                inputs.rises, R["crate"], 0.0, anchor=state.first_rises, ridge=R["cridge"] / n
+                inputs.rises, 0.2 / fine, 0.0, anchor=state.first_rises, ridge=20 * fine / n
             ),
-            projection=Block(
-                layers.projection, R["prate"] * (16 / len(inputs)) ** 0.5, ridge=R["pridge"] / n
-            ),
-            centres=Block(layers.centres, ridge=R["cen"] / n),
-            roots=Block(
-                layers.roots,
-                R["rrate"],
-                0.0,
-                100.0,
-                ridge=R["ridge"] / n,
-                lasso=R["plasso" if len(layers.projection) else "lasso"] / n,
-            ),
-            gains=Block(layers.gains, 0.5, -8.0, 8.0, ridge=R["gridge"] / n),
-            weights=Block(layers.weights, R["wrate"], ridge=R["wridge"] / n),
+            projection=Block(layers.projection, mixing_rate, ridge=1 / n, lasso=0.3 / n),
+            centres=Block(layers.centres, recipe.centre_rate),
+            roots=Block(layers.roots, 0.33, 0.0, 100.0, ridge=8 / n, lasso=recipe.lasso / n),
+            gains=Block(layers.gains, 0.5, -8.0, 8.0, ridge=1 / n),
+            weights=Block(layers.weights, recipe.weight_rate, ridge=recipe.weight_ridge / n),
             bias=Block(layers.bias),
         )
 

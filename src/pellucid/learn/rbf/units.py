@@ -103,8 +103,7 @@ def spacing(centres: Array, neighbours: int, fallback: float) -> Array:
 def solve_output(sample: Sample, units: Units) -> tuple[Dense, float]:
     """The least-squares output layer, and an estimate of its squared error on new rows.
 
-    Generalised cross-validation (Golub, Heath and Wahba, 1979) picks a ridge. That is never zero,
-    so a singular system gives small, finite weights.
+    Its ridge is never zero, so a singular system gives small, finite weights.
     """
     count, n = len(units.centres), len(sample.x)
     step = TILE * max(1, _BLOCK // (count * TILE))
@@ -115,17 +114,28 @@ def solve_output(sample: Sample, units: Units) -> tuple[Dense, float]:
     moments = np.delete(np.delete(gram, count, 0), count, 1) - np.outer(means, means)
     strengths, axes = np.linalg.eigh(moments[:count, :count])
     strengths, reach = strengths.clip(0), axes.T @ moments[:count, count:]
-    damped = strengths + _RIDGES[:, None] * (strengths.sum() + 1e-3)
+    ridges = _RIDGES * (strengths.sum() + 1e-3)
+    ridge, error = best_ridge(ridges, strengths, reach, moments[count:, count:].trace(), n)
+    weights = (axes @ (reach / (strengths + ridge)[:, None])).T
+    return Dense(weights, means[count:] - weights @ means[:count]), error
+
+
+def best_ridge(
+    ridges: Array, strengths: Array, reach: Array, variance: float, n_rows: int
+) -> tuple[float, float]:
+    """The best of `ridges` and its error, by generalised cross-validation (Golub et al., 1979).
+
+    `strengths` are the variances along the regressors' principal axes, `reach` (axes, outputs) is
+    their covariance with the targets, and `variance` is the targets' total.
+    """
+    damped = strengths + ridges[:, None]
     explained = ((2 - strengths / damped) / damped) @ (reach**2).sum(1)
-    errors = (moments[count:, count:].trace() - explained).clip(0)
-    spare = (1 - 1.2 * (1 + (strengths / damped).sum(1)) / n).clip(1e-3)
-    best = np.argmin(errors / spare**2)
-    weights = (axes @ (reach / damped[best][:, None])).T
-    output = Dense(weights, means[count:] - weights @ means[:count])
-    return output, float(errors[best] / spare[best] ** 2)
+    spare = (1 - 1.2 * (1 + (strengths / damped).sum(1)) / n_rows).clip(1e-3)
+    errors = (variance - explained).clip(0) / spare**2
+    return float(ridges[errors.argmin()]), float(errors.min())
 
 
-def best_stretch(sample: Sample, units: Units, factors: tuple[float, ...]) -> Units:
+def best_stretch(sample: Sample, units: Units) -> Units:
     """The units with all widths multiplied by the factor that promises the least error."""
-    stretched = [Units(units.centres, units.widths * factor) for factor in factors]
+    stretched = [Units(units.centres, units.widths * factor) for factor in (0.5, 1, 2, 4, 8)]
     return min(stretched, key=lambda candidate: solve_output(sample, candidate)[1])

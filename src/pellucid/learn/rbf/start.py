@@ -1,0 +1,41 @@
+"""Where refinement starts: the input curves, a projection, and how much noise to train with."""
+
+import numpy as np
+
+from pellucid.kernels.radial import Layers
+from pellucid.learn.data import Data
+from pellucid.learn.inputs import plan_inputs
+from pellucid.learn.rbf.refine import State
+from pellucid.learn.rbf.units import Basis, best_ridge, targets_of
+from pellucid.network.layers import Array
+
+_DIMENSIONS = 24  # of a projection, at most
+_CELLS = 500_000  # in the sample that is studied
+_RIDGES = 10.0 ** np.arange(-6, 0.1, 0.25)
+
+
+def empty_state(data: Data, basis: Basis, projected: bool, rng: np.random.Generator) -> State:
+    """A network with no units yet."""
+    n_knots = 12 if data.classifies else int(np.clip(0.3 * len(data) ** 0.5, 12, 48))
+    inputs = plan_inputs(data, n_knots, evenness=0.5)
+    few = data.sample(int(np.clip(_CELLS // len(inputs), 200, 2000)), rng)
+    x, targets = (a - a.mean(0, np.float64) for a in (inputs.apply(few.values), targets_of(few)))
+    _, spreads, axes = np.linalg.svd(x, full_matrices=False)
+    strengths, reach = spreads**2 / len(x), axes @ (x.T @ targets) / len(x)
+
+    blur = 0.0
+    if data.classifies:
+        # Input noise acts as a ridge of its variance. If a linear fit does best with little ridge,
+        # then faint directions carry the classes, and noise would drown them.
+        ridge = best_ridge(_RIDGES, strengths, reach, targets.var(0).sum(), len(x))[0]
+        blur = min((ridge * len(x)) ** 0.5, 2.3 * len(inputs) ** 0.4) / len(data) ** 0.5
+    projection = _telling(strengths, reach / (targets.std(0) + 1e-6)) @ axes if projected else x[:0]
+    none, n_out = np.empty((0, len(projection) or len(inputs))), data.head.width
+    layers = Layers(projection, none, none, np.empty(0), np.empty((n_out, 0)), np.zeros(n_out))
+    return State(basis, inputs, inputs.rises, layers, blur)
+
+
+def _telling(strengths: Array, reach: Array) -> Array:
+    """Mixes of the principal axes that vary most and say most of the targets, partly whitened."""
+    sizes, mixes = np.linalg.eigh(np.diag(strengths) + reach @ reach.T)
+    return np.asarray((mixes / (sizes.clip(0) + 0.1) ** 0.25).T[-_DIMENSIONS:])
