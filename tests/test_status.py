@@ -11,9 +11,9 @@ def flagged(model, X):
     return (model.status(X) == "unfamiliar").mean()
 
 
-@pytest.mark.parametrize("rate", [0.002, 0.01, 0.1])
-def test_ordinary_rows_raise_false_alarms_at_the_chosen_rate(rate):
-    model = PrototypeClassifier(false_alarm_rate=rate, n_jobs=1).fit(*readings(5000)).model_
+@pytest.mark.parametrize(("rate", "n_rows"), [(0.002, 15_000), (0.01, 4000), (0.1, 1000)])
+def test_ordinary_rows_raise_false_alarms_at_the_chosen_rate(rate, n_rows):
+    model = PrototypeClassifier(false_alarm_rate=rate, n_jobs=1).fit(*readings(n_rows)).model_
     assert rate / 2 < flagged(model, readings(30_000, seed=1)[0]) < 2 * rate
 
 
@@ -100,6 +100,13 @@ def test_no_cluster_of_the_guard_is_a_single_row():
     places = guard.upto(depth).outputs(X)
     gaps = np.linalg.norm(places[:, None] - guard.layers[depth].centres, axis=2)
     assert gaps[0].min() > 3 and np.bincount(gaps.argmin(1)).min() >= 3
+
+
+def test_the_record_does_not_quote_a_row_that_stands_out():
+    X = np.random.default_rng(0).normal(size=(30, 4))
+    X[0] = 25
+    model = PrototypeClassifier(n_jobs=1).fit(X, X[:, 1] > 0).model_
+    assert max(max(summary.quantiles) for summary in model.record.columns) < 3
 
 
 def test_unsure_means_less_than_twice_as_likely_as_the_runner_up():

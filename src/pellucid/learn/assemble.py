@@ -86,7 +86,9 @@ def _summaries(data: Data) -> tuple[ColumnSummary, ...]:
     rows = np.random.default_rng(0).choice(len(data), min(len(data), _SUMMARY_ROWS), replace=False)
     ordered = np.sort(data.values[rows].T, axis=1)
     counts = (ordered == ordered).sum(1)
-    places = np.rint(np.maximum(counts[:, None] - 1, 0) * QUANTILES).astype(np.intp)
+    last = np.maximum(counts[:, None] - 1, 0)
+    inset = np.minimum(2, last // 2)  # the extremes of a small table could spell out one row
+    places = np.rint(last * QUANTILES).astype(np.intp).clip(inset, last - inset)
     quantiles = np.take_along_axis(ordered, places, 1).tolist()
     fractions = (ordered > np.floor(ordered)).any(1).tolist()
     summaries = []

@@ -27,7 +27,7 @@ _MOST_MIXED = 128  # inputs; past this, undoing correlations would take too much
 _CATEGORIES = 8  # a column's commonest get an input each
 _FAR, _LOST = 128.0, 512.0  # in standard deviations: far out of range, and a gap never seen before
 _FOLDS = 3
-_PLENTY = 1000  # rows, from which the last fold's summary is as good as one of them all
+_PLENTY = 2000  # rows, from which the last fold's summary is as good as one of them all
 _ALARMS = 20  # false alarms to see among held-out rows, if there are enough, to place the limit
 
 
@@ -128,7 +128,7 @@ def _summarise(
     squares = group_sums(errors * errors, groups, len(sizes))
     usual = squares.sum(0) / n_rows + 0.02
     variances = (squares + 3 * usual) / (sizes + 3) + 0.01 * usual
-    strengths = variances**-0.75  # short of -1, so that a broad cluster does not take in everything
+    strengths = 1 / variances
     scales = strengths.max(1) * 256 / 255
     relevances = np.ceil(256 * strengths / scales[:, None] - 1e-6) / 256
     offsets = 0.5 * np.log(variances).sum(1)
