@@ -290,7 +290,7 @@ def test_chromium_lays_every_page_out_on_a_desk_and_a_phone(tmp_path):
         frames += "".join(f'<iframe width={x} src="{k}.html"></iframe>' for x in (1100, 380))
     seen = in_browser(
         tmp_path,
-        frames,
+        frames + reports[0]._repr_html_(),
         """[...document.querySelectorAll("iframe")].map(({contentDocument: d}) => ({
             title: d.title,
             spill: d.documentElement.scrollWidth - d.documentElement.clientWidth,
@@ -299,7 +299,8 @@ def test_chromium_lays_every_page_out_on_a_desk_and_a_phone(tmp_path):
             fetched: d.defaultView.performance.getEntriesByType("resource").length,
         }))""",
     )
-    assert len(seen) == 2 * len(reports)
+    in_notebook = seen.pop()
+    assert (in_notebook["title"], in_notebook["images"]) == (seen[0]["title"], seen[0]["images"])
     for report, desk, phone in zip(reports, seen[::2], seen[1::2], strict=True):
         assert desk["title"] == html.unescape(re.search("<title>(.*)</title>", report.html)[1])
         assert len(desk["images"]) >= 3 and all(desk["images"])

@@ -22,9 +22,10 @@ class Report:
             stream.write(self.html.encode())
 
     def _repr_html_(self) -> str:
-        """A frame keeps the page's styles and the notebook's apart."""
+        """A frame keeps the page's styles and the notebook's apart, and runs no script."""
         return (
-            f'<iframe title="Model report" sandbox srcdoc="{html.escape(self.html)}" '
+            '<iframe title="Model report" sandbox="allow-same-origin" '
+            f'srcdoc="{html.escape(self.html)}" '
             'style="width:100%;height:820px;border:1px solid #dfe5ea"></iframe>'
         )
 

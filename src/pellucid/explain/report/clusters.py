@@ -18,7 +18,7 @@ from pellucid.network.layers import Array, Dense, Distance
 from pellucid.network.model import Model
 
 _MOST_PROFILES = 500
-_MOST_PINS = 40
+_MOST_PINS, _MOST_IN_LEGEND = 40, 10
 _TRAITS = 4
 _MAP_ROWS = 500, 780  # with few classes, and with many
 
@@ -38,7 +38,7 @@ class Profile(NamedTuple):
 
 
 class Pin(NamedTuple):
-    group: int  # the cluster or class
+    text: str
     x: float
     y: float
 
@@ -46,8 +46,8 @@ class Pin(NamedTuple):
 class Map(NamedTuple):
     rows: Rows
     places: Array
-    clusters: list[Pin]
-    classes: list[Pin]
+    pins: list[Pin]
+    marks_classes: bool = False  # instead of clusters, where colours cannot tell them apart
 
 
 def cluster_count(model: Model) -> int:
@@ -123,7 +123,7 @@ def draw_map(model: Model, rows: Rows, won: Array | None, shares: Array) -> Map:
     for k in np.unique(classes):
         own = order[classes[order] == k]
         turns[own] = np.arange(len(own)) / len(own) ** 0.25
-    chosen = np.argsort(turns, kind="stable")[: _MAP_ROWS[model.head.width > 8]]
+    chosen = np.argsort(turns, kind="stable")[: _MAP_ROWS[model.head.width > _MOST_IN_LEGEND]]
     sample, layers = rows.take(chosen), model.network.layers
     if len(layers) > 1 and isinstance(layers[0], Dense) and isinstance(layers[1], Distance):
         points = model.network.upto(1).outputs(sample.values) * np.sqrt(layers[1].strengths.mean(0))
@@ -131,11 +131,14 @@ def draw_map(model: Model, rows: Rows, won: Array | None, shares: Array) -> Map:
         inputs, owners = _standard_inputs(model, sample.values)
         points = inputs * np.sqrt(shares[owners])
     places = lay_out(points) * (0.94, 0.9) + (0.03, 0.05)
-    clusters = [] if won is None else _pins(places, won[chosen])
-    return Map(sample, places, clusters, _pins(places, classes[chosen]))
+    if isinstance(model.head, Classes) and model.head.width > _MOST_IN_LEGEND:
+        names = list(map(str, model.head.labels))
+        return Map(sample, places, _pins(places, sample.truth, names), marks_classes=True)
+    numbers = list(map(str, range(cluster_count(model))))
+    return Map(sample, places, [] if won is None else _pins(places, won[chosen], numbers))
 
 
-def _pins(places: Array, groups: Array) -> list[Pin]:
+def _pins(places: Array, groups: Array, texts: list[str]) -> list[Pin]:
     """A pin where each group is densest, larger groups first, unless it would cover another."""
     pins: list[Pin] = []
     sizes = np.bincount(groups)
@@ -144,6 +147,16 @@ def _pins(places: Array, groups: Array) -> list[Pin]:
         closeness = np.exp(-((own[:, None] - own) ** 2).sum(2) / 0.01)
         weights = closeness[closeness.sum(1).argmax()]
         x, y = (weights @ own / weights.sum()).tolist()
-        if all(abs(x - pin.x) > 0.03 or abs(y - pin.y) > 0.045 for pin in pins):
-            pins.append(Pin(k, x, y))
+        pin = Pin(texts[k], min(max(x, _reach(texts[k])), 1 - _reach(texts[k])), y)
+        if not any(_touch(pin, other) for other in pins):
+            pins.append(pin)
     return pins
+
+
+def _reach(text: str) -> float:
+    """Half a pin's width, as a share of the map's."""
+    return min(0.075, 0.01 + 0.004 * len(text))
+
+
+def _touch(a: Pin, b: Pin) -> bool:
+    return abs(a.x - b.x) < _reach(a.text) + _reach(b.text) and abs(a.y - b.y) < 0.045

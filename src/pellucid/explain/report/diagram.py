@@ -65,6 +65,8 @@ def draw_network(model: Model, shares: Array) -> Diagram:
     used = np.array(network.used_columns)
     shown = [used[np.argsort(-shares[used], kind="stable")[:_MOST_NODES]]]
     shown += [_spread(len(stage.weights)) for stage in stages]
+    if isinstance(last, GroupMinimum) and len(sizes) > _MOST_NODES:
+        shown[-1] = np.unique(last.groups[shown[-2]])
     rows = max(map(len, shown))
     xs = np.linspace(_MARGIN, _WIDTH - _MARGIN + 30, len(shown)).tolist()
 
@@ -105,7 +107,8 @@ def _spread(count: int) -> Array:
 
 def _links(weights: Array, starts: list[Node], ends: list[Node]) -> list[Link]:
     sizes = np.abs(weights) / np.abs(weights).max(1, keepdims=True).clip(1e-30)
-    strongest = np.argsort(-sizes, axis=None, kind="stable")[:_MOST_LINKS]
+    ties = np.random.default_rng(0).random(sizes.size)  # so that equal links thin out evenly
+    strongest = np.lexsort((ties, -sizes.ravel()))[:_MOST_LINKS]
     return [
         Link(starts[j], ends[i], float(sizes[i, j]), bool(weights[i, j] < 0))
         for i, j in zip(*np.unravel_index(strongest, sizes.shape), strict=True)
