@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
-from scipy.special import softmax
 
 from pellucid.explain.report.words import cell
 from pellucid.explain.wording import number
@@ -80,12 +79,13 @@ def _round_marks(column: Column, low: float, high: float) -> Array:
 def _lines(model: Model, j: int, grid: Array, background: Array, most: int) -> dict[int, Array]:
     rows = np.tile(background, (len(grid), 1))
     rows[:, j] = grid.repeat(len(background))
-    head, outputs = model.head, model.network.outputs(rows).reshape(len(grid), len(background), -1)
+    head, outputs = model.head, model.network.outputs(rows)
+    shape = len(grid), len(background), head.width
     if not isinstance(head, Classes):
-        means = outputs.mean(1)
+        means = outputs.reshape(shape).mean(1)
         k = int(np.ptp(means, axis=0).argmax())  # the target that moves most for its spread
         return {k: head.offsets[k] + head.scales[k] * means[:, k]}
-    means = softmax(head.sharpness * outputs + (head.correction or 0), axis=2).mean(1)
+    means = head.probabilities(outputs).reshape(shape).mean(1)
     moves = np.ptp(means, axis=0)
     sizes = np.array(model.record.class_rows or means.mean(0))
     if head.width == 2 or sizes.max() > 0.7 * sizes.sum():  # the usual class only mirrors the rest

@@ -104,7 +104,7 @@ def _answered(model: Model, table: Any, truth: Array) -> Rows:
         known, answers = np.all(np.isfinite(truth), 1), model.predict(table).reshape(truth.shape)
         labels = truth
     if not known.any():
-        raise ValueError("A report needs labelled rows, but every value of y is missing.")
+        raise ValueError("A report needs labelled rows, but every row's label is missing.")
     return Rows(table, labels, values, truth, answers).where(known)
 
 

@@ -32,7 +32,7 @@ def count(n: int, noun: str) -> str:
 
 def is_code(label: object) -> bool:
     """Whether a class's label would be mistaken for a count."""
-    return str(label).lstrip("+-").replace(".", "", 1).isdecimal()
+    return wording.class_text(label) != str(label)
 
 
 def cell(column: Column, value: float, spread: float = 0.0) -> str:
@@ -61,5 +61,5 @@ def usual_values(column: Column, summary: ColumnSummary) -> tuple[str, str]:
     if column.kind == "boolean":
         return " or ".join(dict.fromkeys(cell(column, x) for x in (low, high))), ""
     ends = dict.fromkeys(rounded(x, high - low) for x in (low, high))
-    joint = " or " if summary.whole and high - low == 1 else " to "
+    joint = " or " if summary.binary else " to "
     return joint.join(ends), rounded(middle, high - low)
