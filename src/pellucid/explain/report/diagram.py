@@ -11,7 +11,7 @@ from pellucid.network.layers import Activation, Array, Dense, Distance, GroupMin
 from pellucid.network.literal import expand
 from pellucid.network.model import Model
 
-_WIDTH, _MARGIN, _TOP, _PITCH = 960, 190, 48, 22  # pixels
+_WIDTH, _LEFT, _RIGHT, _TOP, _PITCH = 960, 190, 800, 48, 22  # pixels
 _MOST_NODES = 32  # drawn in one layer
 _MOST_LINKS = 260  # drawn between two layers
 _LITERAL_CLUSTERS, _LITERAL_CLASSES = 8, 4
@@ -68,7 +68,9 @@ def draw_network(model: Model, shares: Array) -> Diagram:
     if isinstance(last, GroupMinimum) and len(sizes) > _MOST_NODES:
         shown[-1] = np.unique(last.groups[shown[-2]])
     rows = max(map(len, shown))
-    xs = np.linspace(_MARGIN, _WIDTH - _MARGIN + 30, len(shown)).tolist()
+    roomy = ("cluster", "projection") if literal else ()  # these have many links each
+    steps = np.cumsum([0, *(3 if stage.kind in roomy else 1 for stage in stages)])
+    xs = (_LEFT + (_RIGHT - _LEFT) * steps / steps[-1]).tolist()
 
     def column(x: float, units: Array, kinds: list[str], groups: Array | None) -> list[Node]:
         ys = _TOP + _PITCH * max(rows, 6) * (np.arange(len(units)) + 0.5) / len(units)
