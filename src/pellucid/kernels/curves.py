@@ -66,7 +66,7 @@ def curves_backward(positions: Floats, segments: Segments, upstream: Floats) -> 
         for e in range(starts[j], starts[j + 1]):
             knot += np.float32(1)
             following = total(g * maximum(p, knot))
-            gradient[e] += hinge - following + (knot - means[e]) * whole
+            gradient[e] += hinge - following + (np.float32(1) - means[e]) * whole
             hinge = following
 
 
