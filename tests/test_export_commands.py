@@ -13,7 +13,7 @@ from toolchains import need
 import pellucid
 from pellucid import export
 from pellucid.export.verification import verdict
-from pellucid.network.coding import Column
+from pellucid.network.coding import Column, Curve
 from pellucid.network.layers import Dense
 
 TARGETS = ("c", "c-int", "verilog", "onnx")
@@ -131,6 +131,13 @@ def test_poor_agreement_is_refused_with_a_remedy(here):
     assert "use --bits 16" in result.err
     assert not (here / "out").exists()
     assert run("export", "fine.json", "--to", "c-int", "--json").json["agreement"] > 0.98
+
+
+def test_a_column_too_wide_for_integers_is_refused_by_name():
+    curve = Curve(0, (1e-6, 1e-3, 1, 1e9), (-1, 0, 0.5, 1), 0)
+    model = model_of([Column("dose")], [curve], Dense([[1], [-1]], [0, 0]))
+    with pytest.raises(ValueError, match=r"'dose' spans too wide a range.*logarithm"):
+        export.to_verilog(model)
 
 
 def test_agreement_is_measured_on_data_if_given(here):

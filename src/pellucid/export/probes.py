@@ -23,8 +23,8 @@ def typical_rows(model: Model, n_rows: int, seed: int = 0) -> Array:
         [_column(model, j, knots.get(j), own, rng) for j, own in enumerate(levels.T)]
     )
     _draw_toward_centres(model, rows, rng)
-    for j, (column, summary) in enumerate(zip(model.columns, model.record.columns, strict=False)):
-        if not column.shifted and all(float(x).is_integer() for x in summary.quantiles):
+    for j, summary in enumerate(model.record.columns):
+        if summary.whole:
             rows[:, j] = np.rint(rows[:, j])
     return rows.astype(np.float32)
 
@@ -104,14 +104,15 @@ def vectors(model: Model, winners: Callable[[Array], Array] | None = None) -> Ar
 
 
 def _ties(model: Model, rows: Array, winners: Callable[[Array], Array], count: int) -> list[Array]:
-    """Halve the way between rows of different classes, until they are neighbours."""
+    """Close in on the border between rows of different classes, from both sides."""
     numbers = np.array([column.kind == "number" for column in model.columns])
     other = np.roll(rows, 1, 0)
     other = np.where(numbers & ~np.isnan(rows + other), other, rows)
     apart = np.flatnonzero(winners(rows) != winners(other))[:count]
     near, far, own = rows[apart], other[apart], winners(rows[apart])
-    for _ in range(26):
-        middle = near / 2 + far / 2
-        same = (winners(middle) == own)[:, None]
-        near, far = np.where(same, middle, near), np.where(same, far, middle)
+    shares, each = np.linspace(0, 1, 17)[:, None, None], np.arange(len(apart))
+    for _ in range(6 if len(apart) else 0):
+        way = (near * (1 - shares) + far * shares).astype(np.float32)
+        crossed = (winners(way.reshape(-1, len(numbers))).reshape(len(way), -1) != own).argmax(0)
+        near, far = way[crossed - 1, each], way[crossed, each]
     return [near, far]

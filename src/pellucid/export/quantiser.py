@@ -45,21 +45,16 @@ def quantise(model: Model, bits: int = 16) -> IntegerNetwork:
     """The integer form of the model's network. It depends on nothing but the model."""
     if bits not in _PRECISIONS:
         raise ValueError(f"bits must be 16 or 8, not {bits!r}.")
-    network, rows, scaling = (
-        folded(model.network),
-        typical_rows(model, _ROWS),
-        choose_scaling(model),
-    )
+    network, scaling = folded(model.network), choose_scaling(model)
+    rows = typical_rows(model, _ROWS)
     wanted = network.outputs(rows)
+    lead = np.diff(np.sort(wanted)[:, -2:]).mean() if model.task == "classification" else 1
 
     def error(candidate: IntegerNetwork) -> float:
         errors = candidate.outputs(candidate.integers(rows)) * candidate.output_step - wanted
-        if model.task == "regression":
-            return float(np.abs(errors).mean())
-        leading = np.take_along_axis(errors, wanted.argsort(1)[:, -2:], 1)
-        return float(
-            np.abs(np.diff(leading)).mean() / (np.diff(np.sort(wanted))[:, -1].mean() or 1)
-        )
+        if model.task == "classification":  # only the lead of the best class over the next matters
+            errors = np.diff(np.take_along_axis(errors, wanted.argsort(1)[:, -2:], 1))
+        return float(np.abs(errors).mean() / (lead or 1))
 
     shared = _Quantiser(bits, False).network(network, scaling, rows)
     if (shared_error := error(shared)) <= _CLOSE_ENOUGH:

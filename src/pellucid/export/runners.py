@@ -67,6 +67,7 @@ def run_verilog(check: Check, integers: IntegerNetwork, folder: Path, values: Ar
             long or not shutil.which("iverilog")
         ):
             tool, options = "verilator", [f"-G{setting}" for setting in settings]
+            options += ["-MAKEFLAGS", "OPT_GLOBAL=-O0 OPT_FAST=-O1"]  # building takes the longest
             call(work, tool, "--binary", "-Wno-fatal", "-o", "run", *options, *sources)
             text = call(work, Path(work, "obj_dir", "run"))
         else:

@@ -12,6 +12,7 @@ from pellucid.network.layers import Array
 from pellucid.network.model import Model
 
 _COARSE = 0.004  # the share of its height that a curve may rise from one integer to the next
+_BLURRED = 0.01  # the share of its height that a curve may be off by, on average
 
 
 class Scaling(NamedTuple):
@@ -81,3 +82,18 @@ def published(model: Model, integers: IntegerNetwork) -> list[tuple[float, float
     if isinstance(head, Quantities):
         pairs += zip(head.offsets, (s * integers.output_step for s in head.scales), strict=True)
     return pairs
+
+
+def blurred_columns(model: Model, integers: IntegerNetwork, values: Array) -> list[str]:
+    """The columns that lose much of their effect, on these rows, just by becoming integers."""
+    rounded = integers.integers(values) / integers.scales + integers.offsets
+    names = []
+    for curve in model.network.inputs:
+        if isinstance(curve, Curve):
+            j, height = curve.column, curve.values[-1] - curve.values[0]
+            before, after = (
+                np.interp(x[:, j], curve.knots, curve.values) for x in (values, rounded)
+            )
+            if np.nansum(np.abs(after - before)) > _BLURRED * height * len(values):
+                names.append(model.features[j])
+    return names
