@@ -1,5 +1,6 @@
 """Writing a file so that a failure leaves the earlier one whole."""
 
+import errno
 import os
 import secrets
 import shutil
@@ -7,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+_WRITE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS)
 
 
 @contextmanager
@@ -28,6 +31,10 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             stream.flush()
             os.fsync(stream.fileno())
         draft.replace(target)
+    except OSError as error:
+        if error.errno in _WRITE_FAULTS and error.filename in (None, str(draft)):
+            error.filename = str(path)
+        raise
     finally:
         draft.unlink(missing_ok=True)
 
@@ -40,6 +47,8 @@ def check_output(path: Path | None, *inputs: Path | None) -> None:
         raise ValueError(f"{path} is a folder; give the output a file's name.")
     if not path.resolve().parent.is_dir():
         raise FileNotFoundError(f"The folder {path.parent} does not exist; create it first.")
+    if not os.access(path if path.exists() else path.resolve().parent, os.W_OK):
+        raise PermissionError(f"{path} cannot be written; give the output another place.")
     for source in filter(None, inputs):
         linked = path.is_file() and source.is_file() and path.samefile(source)
         if linked or path.resolve() == source.resolve():

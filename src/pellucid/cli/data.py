@@ -52,6 +52,16 @@ def class_indices(model: Model, answers: Array) -> Array:
     return np.fromiter(map(index.__getitem__, answers), np.intp, len(answers))
 
 
+def classify(model: Model, X: Any, jobs: int | None) -> tuple[Array, Array]:
+    """Each row's class index and probabilities. A clear favourite needs no second pass."""
+    chances = model.predict_proba(X, jobs)
+    answers = chances.argmax(1)
+    clear = (chances[np.arange(len(answers)), answers] > 0.501) & (not model.classes.correction)
+    if len(rest := np.flatnonzero(~clear)):
+        answers[rest] = class_indices(model, model.predict(X[rest], jobs))
+    return answers, chances
+
+
 def batches(
     model: Model,
     path: Path,

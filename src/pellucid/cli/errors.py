@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -12,6 +13,11 @@ import typer
 from pellucid.cli import console
 
 _EXTRAS = {"dask": "dask", "distributed": "dask", "onnx": "onnx", "onnxruntime": "onnx"}
+# The library's messages name arguments; here they are options. Quoted names are the user's own.
+_ARGUMENTS = re.compile(
+    r"(?<![\w'/])(max_(?:bytes|features|seconds|error)|min_recall|class_weight|false_alarm_rate"
+    r"|n_units|batch_size|learning_rate)(?![\w'/])(=?)"
+)
 
 
 class _Notices(logging.Handler):
@@ -63,7 +69,9 @@ def _explain(error: Exception) -> str:
         return "The machine ran out of memory; try fewer rows or columns."
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}: {error.filename}" if error.filename else f"{error.strerror}."
-    return str(error)
+    return _ARGUMENTS.sub(
+        lambda found: f"--{found[1].replace('_', '-')}{' ' * bool(found[2])}", str(error)
+    )
 
 
 def _discard_output() -> None:

@@ -67,13 +67,12 @@ def _answers(
     import numpy as np
     import polars as pl
 
-    from pellucid.cli.data import class_indices
+    from pellucid.cli.data import classify
     from pellucid.network.heads import Classes
 
     X, head = batch.table, model.head
-    answers = model.predict(X, jobs)
     if isinstance(head, Classes):
-        codes, chances = class_indices(model, answers), model.predict_proba(X, jobs)
+        codes, chances = classify(model, X, jobs)
         columns = {
             "prediction": pl.Series(head.labels, strict=False).gather(codes),
             "probability": _rounded(np.take_along_axis(chances, codes[:, None], 1)[:, 0]),
@@ -82,7 +81,9 @@ def _answers(
             columns[f"probability_{label}"] = _rounded(chance)
     else:
         names = [f"prediction_{name}" for name in head.names] if head.width > 1 else ["prediction"]
-        columns = dict(zip(names, map(pl.Series, answers.reshape(len(X), -1).T), strict=True))
+        columns = dict(
+            zip(names, map(pl.Series, model.predict(X, jobs).reshape(len(X), -1).T), strict=True)
+        )
     if status and model.guard:
         columns["status"] = pl.Series(model.status(X, jobs).tolist(), dtype=pl.String)
     kept = {f"{x.name}_input" if x.name in columns else x.name: x for x in batch.kept}

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from pellucid.cli.data import UNKNOWN, UNLABELLED, batches, class_indices
+from pellucid.cli.data import UNKNOWN, UNLABELLED, batches, classify
 from pellucid.network.layers import Array
 from pellucid.network.model import Model
 from pellucid.network.record import Score
@@ -71,8 +71,7 @@ class _Classes:
         self.unknown += int((~known).sum())
         if not known.any():
             return
-        answers = class_indices(self.model, self.model.predict(X, jobs))[known]
-        chances = self.model.predict_proba(X, jobs)[known]
+        answers, chances = (x[known] for x in classify(self.model, X, jobs))
         part = score_classes(truth[known], answers, chances, "held-out", "")
         self.rows += part.rows
         self.loss += part.rows * (part.log_loss or 0)
