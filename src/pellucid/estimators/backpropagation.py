@@ -1,21 +1,26 @@
-"""What the estimators that backpropagate share: their arguments, and checkpoints."""
+"""What the estimators that backpropagate share: arguments, checkpoints, and reading more rows."""
 
+import copy
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass, fields, replace
 from numbers import Integral
 from typing import Any, Self, cast
 
 import numpy as np
 
-from pellucid.estimators.base import Estimator, check_choice, check_number
+from pellucid.estimators.base import Classifier, Estimator, check_choice, check_number, column_of
 from pellucid.learn.assemble import fingerprint
 from pellucid.learn.checkpoint import Journal
 from pellucid.learn.data import Data, Job
 from pellucid.learn.epochs import Epoch, Stopping
+from pellucid.learn.intake import read_classes
+from pellucid.learn.perceptron.onward import Past, merged_columns
 from pellucid.learn.perceptron.state import Settings
-from pellucid.network.layers import ActivationKind
+from pellucid.network import cells, columns
+from pellucid.network.heads import Classes, Quantities
+from pellucid.network.layers import ActivationKind, Array
 
 # Arguments that may differ between a run and its resumption.
 _FREE = ("n_jobs", "verbose", "callback", "max_seconds", "cv", "random_state")
@@ -58,29 +63,46 @@ class Backpropagation(Estimator):
         A `checkpoint` is written on Ctrl-C and once a minute, and deleted when the fit completes.
         With `resume`, the fit goes on from it, and ends as an unbroken one would.
         """
-        with self._keeping(Journal(checkpoint, resume)):
+        with Journal(checkpoint, resume).keeping() if checkpoint or resume else nullcontext():
             return super().fit(X, y, sample_weight, groups)
 
-    @contextmanager
-    def _keeping(self, journal: Journal) -> Iterator[None]:
-        self._journal = journal
-        try:
-            with journal.keeping():
-                yield
-        finally:
-            del self._journal
-
-    def _identified(self, data: Data, job: Job) -> Journal:
-        """The fit's journal, once it is known to belong to these rows and arguments."""
-        if self._journal.path:
+    def _journal(self, data: Data, job: Job) -> Journal:
+        """The journal being kept, once it is known to belong to these rows and arguments."""
+        journal = Journal.current()
+        if journal.path:
             given = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in _FREE}
             given |= {"hidden_layer_sizes": self._hidden() or "auto", "random_state": job.seed}
-            given |= {"cv": [hash(tuple(held.tolist())) for _, held in job.splits] or None}
-            settings = {"the estimator": type(self).__name__} | {
-                k: str(v) for k, v in given.items()
-            }
-            self._journal.identify(fingerprint(data), settings)
-        return self._journal
+            settings = {k: str(v) for k, v in ({"method": type(self).__name__} | given).items()}
+            splits = [hash(tuple(held.tolist())) for _, held in job.splits]
+            journal.begin(f"{fingerprint(data)} {data.columns} {data.head} {splits}", settings)
+        return journal
+
+    def _prepare_more(
+        self, past: Past, X: Any, y: Any, sample_weight: Any, groups: Any
+    ) -> tuple[Data, Job, list[str] | None]:
+        """Read further rows as the earlier ones were read. Categories and classes may be new."""
+        reader = self._expecting(past.rows.head)
+        data, job, names = Estimator._prepare(reader, X, y, sample_weight, groups)
+        known, named = past.rows.columns, hasattr(self, "feature_names_in_")
+        table = cells.cells_of(cells.as_table(X))
+        if named and names:
+            order = columns.locate([column.name for column in known], names)
+        else:
+            columns.check_width(len(data.columns), len(known), type(self).__name__)
+            order = list(range(len(known)))
+        known = merged_columns(known, [data.columns[j] for j in order])
+        rows = columns.read_rows(known, [table.columns[j] for j in order], 0, table.n_rows)
+        values = columns.shift(known, rows)
+        if len(data) < len(values):
+            values = values[np.flatnonzero(sample_weight)]
+        data = replace(data, columns=known, values=values, usable=tuple(range(len(known))))
+        return data, job, [c.name for c in known] if named else None
+
+    def _expecting(self, head: Classes | Quantities) -> Self:
+        """A twin that reads targets as belonging to this head."""
+        twin = copy.copy(self)
+        twin._expected = head
+        return twin
 
     def _hidden(self) -> tuple[int, ...] | None:
         sizes = self.hidden_layer_sizes
@@ -119,13 +141,16 @@ class Backpropagation(Estimator):
         if self.callback is not None and not callable(self.callback):
             raise ValueError(f"callback must be a function of one epoch, not {self.callback!r}.")
 
-    def _settings(self, squashed: bool = False) -> Settings:
-        hidden = self._hidden()
+    def _squashed(self) -> bool:
+        """Whether the outputs are sigmoid units."""
+        raise NotImplementedError
+
+    def _settings(self) -> Settings:
         return Settings(
-            hidden=hidden,
+            hidden=self._hidden(),
             activation=cast(ActivationKind, self.activation),
             slope=float(self.slope),
-            squashed=squashed,
+            squashed=self._squashed(),
             classic=self.solver == "sgd",
             batch=None if _is_auto(self.batch_size) else int(self.batch_size),
             rate=None if _is_auto(self.learning_rate) else float(self.learning_rate),
@@ -135,7 +160,7 @@ class Backpropagation(Estimator):
             epochs=None if _is_auto(self.max_iter) else int(self.max_iter),
             tolerance=self.tolerance,
             validates=self.early_stopping,
-            contrast=hidden is None if _is_auto(self.contrast) else bool(self.contrast),
+            contrast=None if _is_auto(self.contrast) else bool(self.contrast),
             stopping=Stopping(
                 self.target_error,
                 self.target_max_error,
@@ -144,6 +169,30 @@ class Backpropagation(Estimator):
                 self.callback,
             ),
         )
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class BackpropagationClassifier(Backpropagation, Classifier):
+    loss: str = "cross_entropy"
+
+    def _check_arguments(self) -> None:
+        super()._check_arguments()
+        check_choice("loss", self.loss, ("cross_entropy", "squared_error"))
+
+    def _squashed(self) -> bool:
+        return self.loss == "squared_error"
+
+    def _read_target(self, y: Any, weights: Array, kept: Array) -> tuple[Classes, Array, Array]:
+        """The classes are those of `y`, with any that were declared or have been learnt."""
+        if (expected := vars(self).get("_expected")) is None:
+            return super()._read_target(y, weights, kept)
+        known, labels = expected.array, column_of(y, len(weights), "y")[kept]
+        if (labels.dtype.kind in "biuf") != (known.dtype.kind in "biuf"):
+            known = known.astype(object)  # or NumPy would turn the numbers into text
+        head, target = read_classes(expected.name, np.concatenate([known, labels]))
+        target, weights = target[len(known) :], weights[kept]
+        with np.errstate(divide="ignore"):  # a class may have no rows here
+            return head, target, weights * self._class_weights(head, target, weights)[target]
 
 
 def _is_auto(value: Any) -> bool:

@@ -1,31 +1,139 @@
 """Multilayer perceptrons that choose their own size."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
-from pellucid.estimators.backpropagation import Backpropagation
-from pellucid.estimators.base import Classifier, Regressor
+import numpy as np
+
+from pellucid.estimators.backpropagation import Backpropagation, BackpropagationClassifier
+from pellucid.estimators.base import Estimator, Regressor, check_choice
 from pellucid.learn.data import Data, Job
-from pellucid.learn.epochs import epochs_of
-from pellucid.learn.perceptron.fit import fit_perceptron
+from pellucid.learn.epochs import Epoch, epochs_of
+from pellucid.learn.intake import read_classes
+from pellucid.learn.perceptron.fit import finished, fit_onward, fit_perceptron, one_epoch
+from pellucid.learn.perceptron.onward import Past, adapted, continued
+from pellucid.learn.perceptron.state import Perceptron, new_perceptron
 from pellucid.learn.sizing import Fit
+from pellucid.network.model import Model
+
+_STREAM_UNITS = (32,)  # a stream has no rows to choose its size by
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class _Perceptron(Backpropagation):
     method = "perceptron"
 
+    warm_start: bool = False
+
+    def _prepare(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any
+    ) -> tuple[Data, Job, list[str] | None]:
+        if self.warm_start and "_net" in vars(self):
+            return self._prepare_onward(X, y, sample_weight, groups)
+        return super()._prepare(X, y, sample_weight, groups)
+
+    def _prepare_onward(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any
+    ) -> tuple[Data, Job, list[str] | None]:
+        data, job, names = self._prepare_more(self._past, X, y, sample_weight, groups)
+        for name, value in self._anatomy().items():
+            if value != (was := self._built[name]) and value is not None:
+                raise ValueError(
+                    f"{name} was {was!r} and is now {value!r}, so training cannot go on. "
+                    "Restore it, or fit afresh."
+                )
+        return continued(self._past, data), job, names
+
+    def _anatomy(self) -> dict[str, Any]:
+        """The arguments that give the weights their meaning."""
+        names = ("activation", "slope", *(["output"] * hasattr(self, "output")))
+        return {"hidden_layer_sizes": self._hidden()} | {k: getattr(self, k) for k in names}
+
     def _learn(self, data: Data, job: Job) -> Fit:
-        fit, net = fit_perceptron(data, job, self._settings(), self._identified(data, job))
-        self.history_, self.hidden_layer_sizes_ = epochs_of(net.history), net.hidden
-        self.n_iter_, self.stop_reason_ = len(net.history), net.reason
+        settings, journal = self._settings(), self._journal(data, job)
+        if self.warm_start and "_net" in vars(self):
+            net = adapted(self._net, self._past, data, settings)
+            fit, net = fit_onward(net, data, job, settings, journal)
+        else:
+            fit, net = fit_perceptron(data, job, settings, journal)
+        self._learnt = net
         return fit
+
+    def _keep(self, data: Data, fit: Fit, names: list[str] | None, job: Job) -> None:
+        super()._keep(data, fit, names, job)
+        if net := self.__dict__.pop("_learnt", None):
+            self._remember(net, Past.of(data, len(data)))
+
+    def _remember(self, net: Perceptron, past: Past) -> None:
+        self._net: Perceptron = net
+        self._past: Past = past
+        self._built = self._anatomy() | {"hidden_layer_sizes": self._hidden() or net.hidden}
+        self.hidden_layer_sizes_, self.n_iter_ = net.hidden, len(net.history)
+        self.stop_reason_ = net.reason
+
+    def _partial_fit(self, X: Any, y: Any, sample_weight: Any, reader: Estimator) -> Self:
+        if self.max_bytes or self.max_features:
+            raise ValueError("partial_fit cannot keep to max_bytes or max_features; use fit.")
+        if "_net" in vars(self):
+            data, job, names = self._prepare_onward(X, y, sample_weight, None)
+            settings, past = self._settings(), self._past.then(data)
+            net = adapted(self._net, self._past, data, settings)
+        else:
+            data, job, names = reader._prepare(X, y, sample_weight, None)
+            settings, past = self._settings(), Past.of(data, len(data), young=True)
+            net = new_perceptron(data, self._hidden() or _STREAM_UNITS, settings, job.rng(5))
+        self._remember(one_epoch(net, data, job, settings), past)
+        self._unassembled = settings, names, replace(job, splits=(), report=None)
+        self.n_features_in_ = len(data.columns)
+        if names:
+            self.feature_names_in_ = np.array(names, object)
+        self.__dict__.pop("model_", None)
+        return self
+
+    @cached_property
+    def model_(self) -> Model:  # type: ignore[override]
+        """`fit` sets this. After `partial_fit` it is put together only when it is wanted."""
+        if "_unassembled" not in vars(self):
+            raise AttributeError(f"This {type(self).__name__} has no model_ until it is fitted.")
+        (settings, names, job), rows = self._unassembled, self._past.rows
+        rows = replace(rows, weights=rows.weights / rows.weights.mean())
+        self._keep(rows, finished(self._net, rows, job, settings), names, job)
+        return self.model_
+
+    @property
+    def history_(self) -> list[Epoch]:
+        """Every epoch that the network has had, at each of its sizes."""
+        return epochs_of(self._net.history)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class PerceptronClassifier(_Perceptron, Classifier):
-    """A multilayer perceptron for classes."""
+class PerceptronClassifier(_Perceptron, BackpropagationClassifier):
+    """A multilayer perceptron for classes. docs/perceptron.md describes its arguments."""
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from these rows once. The first call needs `classes` if `y` lacks any."""
+        if classes is None:
+            return self._partial_fit(X, y, sample_weight, self)
+        name = getattr(y, "name", None)
+        head = read_classes(name if isinstance(name, str) else "target", np.asarray(classes))[0]
+        return self._partial_fit(X, y, sample_weight, self._expecting(head))
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class PerceptronRegressor(_Perceptron, Regressor):
-    """A multilayer perceptron for quantities."""
+    """A multilayer perceptron for quantities. docs/perceptron.md describes its arguments."""
+
+    activation: str = "tanh"
+    output: str = "linear"
+
+    def _check_arguments(self) -> None:
+        super()._check_arguments()
+        check_choice("output", self.output, ("linear", "sigmoid"))
+
+    def _squashed(self) -> bool:
+        return self.output == "sigmoid"
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from each of these rows once."""
+        return self._partial_fit(X, y, sample_weight, self)

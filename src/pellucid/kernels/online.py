@@ -1,7 +1,10 @@
 """Classic online backpropagation. One row is all there is, so the lanes run across the units.
 
-The layout of weights and rows is that of `kernels.perceptron`.
+The layout of weights and rows is that of `kernels.perceptron`. A row's update waits until the next
+row's forward pass, so that one visit to each weight serves both.
 """
+
+from typing import TypeAlias
 
 import numpy as np
 
@@ -9,11 +12,11 @@ from pellucid.kernels.dense import PART
 from pellucid.kernels.jit import kernel, piece
 from pellucid.kernels.optimiser import VELOCITY
 from pellucid.kernels.perceptron import SOFTMAX, Net, Rule, Scratch, carry, padded, respond
-from pellucid.kernels.rows import arrange
+from pellucid.kernels.rows import SIDE, arrange, totals
 from pellucid.kernels.vector import (
-    TILE,
     Doubles,
     Floats,
+    Vector,
     exp,
     fma,
     load_at,
@@ -23,59 +26,98 @@ from pellucid.kernels.vector import (
     where,
 )
 
+Real: TypeAlias = float | np.float32
+
+_EARLIER, _STEPS, _OUTPUTS = range(3)  # what a layer keeps: last inputs, −rate · gradient, outputs
+_FIRST_ROW = -1.0  # as the momentum, it says that no update is waiting
 _TINY = 1e-12  # stands in for zero, so that momentum never decays into slow denormal numbers
 
 
 @piece
-def _forward(state: Floats, start: int, x: Floats, n_in: int, width: int, out: Floats) -> None:
-    whole, bias = width - width % TILE, start + n_in * width
-    for k in range(0, whole, TILE):
-        wide = load_at(state, bias + k, TILE)
+def _moved(state: Floats, at: int, push: Vector, momentum: Real, count: int) -> Vector:
+    """Change these weights by momentum · their last change + push, and return them."""
+    velocity = VELOCITY * state.shape[1] + at
+    change = fma(load_at(state, velocity, count), momentum, push)
+    weights = load_at(state, at, count) + change
+    store_at(state, velocity, change)
+    store_at(state, at, weights)
+    return weights
+
+
+@piece
+def _units(
+    state: Floats, net: Net, i: int, x: Floats, work: Floats, momentum: Real, k: int, count: int
+) -> None:
+    """Update `count` units from k for the row before, and give their outputs for the inputs `x`."""
+    n_in, width, start = net.layers[i, 0], padded(net.layers[i, 1]), net.layers[i, 2] + k
+    earlier, step = work[_EARLIER], load_at(work[_STEPS], k, count)
+    if momentum == _FIRST_ROW:
+        sums = load_at(state, start + n_in * width, count)
         for j in range(n_in):
-            wide = fma(load_at(state, start + j * width + k, TILE), x[np.uintp(j)], wide)
-        store_at(out, k, wide)
-    for k in range(whole, width, PART):
-        even, odd = load_at(state, bias + k, PART), splat(0.0, PART)
-        for j in range(n_in):  # two sums in turn, so that neither waits for the other
-            term = load_at(state, start + j * width + k, PART)
-            even, odd = fma(term, x[np.uintp(j)], odd), even
-        store_at(out, k, even + odd)
+            sums = fma(load_at(state, start + j * width, count), x[np.uintp(j)], sums)
+    else:
+        sums = _moved(state, start + n_in * width, step, momentum, count)
+        for j in range(n_in):
+            push = step * earlier[np.uintp(j)]
+            weights = _moved(state, start + j * width, push, momentum, count)
+            sums = fma(weights, x[np.uintp(j)], sums)
+    kind = net.output if i == len(net.layers) - 1 else net.hidden
+    store_at(work[_OUTPUTS], k, respond(kind, net.slope, sums))
 
 
 @piece
-def _update(
-    state: Floats, at: int, x: float, steps: Floats, width: int, momentum: float, carries: bool
-) -> float:
-    """Move one input's weights, and return its step as the weights were."""
-    back, velocity = splat(0.0, PART), VELOCITY * state.shape[1] + at
-    for k in range(0, width, PART):
-        weights, step = load_at(state, at + k, PART), load_at(steps, k, PART)
-        change = fma(load_at(state, velocity + k, PART), momentum, step * x)
-        store_at(state, velocity + k, change)
-        store_at(state, at + k, weights + change)
-        back = fma(weights, step, back)
-    return total(back) if carries else np.float32(0)  # type: ignore[no-any-return]
+def _forward(state: Floats, net: Net, i: int, x: Floats, work: Floats, momentum: Real) -> None:
+    n_in, n_out = net.layers[i, 0], net.layers[i, 1]
+    for k in range(0, n_out, PART):
+        if n_out - k > SIDE:
+            _units(state, net, i, x, work, momentum, k, PART)
+        else:
+            _units(state, net, i, x, work, momentum, k, SIDE)
+    for j in range(0, n_in, SIDE):
+        store_at(work[_EARLIER], j, load_at(x, j, SIDE) + _TINY)
 
 
 @piece
-def _judge(net: Net, given: Floats, lanes: Floats, y: Floats, rate: float, steps: Floats) -> float:
+def _backward(state: Floats, net: Net, i: int, lanes: Floats, steps: Floats, below: Floats) -> None:
+    """Carry layer i's steps to the layer below."""
+    n_in, width, start = net.layers[i, 0], padded(net.layers[i, 1]), net.layers[i, 2]
+    for j in range(0, n_in, SIDE):
+        s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(0.0, SIDE)
+        for k in range(0, net.layers[i, 1], SIDE):
+            step, at = load_at(steps, k, SIDE), start + j * width + k
+            s0 = fma(load_at(state, at, SIDE), step, s0)
+            s1 = fma(load_at(state, at + width, SIDE), step, s1)
+            s2 = fma(load_at(state, at + 2 * width, SIDE), step, s2)
+            s3 = fma(load_at(state, at + 3 * width, SIDE), step, s3)
+            s4 = fma(load_at(state, at + 4 * width, SIDE), step, s4)
+            s5 = fma(load_at(state, at + 5 * width, SIDE), step, s5)
+            s6 = fma(load_at(state, at + 6 * width, SIDE), step, s6)
+            s7 = fma(load_at(state, at + 7 * width, SIDE), step, s7)
+        back = totals((s0, s1, s2, s3, s4, s5, s6, s7))
+        back = carry(net.hidden, net.slope, load_at(below[_OUTPUTS], j, SIDE), back)
+        back = where(load_at(lanes, 0, SIDE) < n_in - j, back, 0.0)
+        store_at(below[_STEPS], j, where(abs(back) < _TINY, _TINY, back))
+
+
+@piece
+def _judge(net: Net, given: Floats, lanes: Floats, y: Floats, rate: Real, steps: Floats) -> float:
     """Set the outputs' steps (−rate · gradient), and return the row's squared error."""
     n_out = net.layers[-1, 1]
-    share, errors = np.float32(1), splat(0.0, PART)
+    share, errors = np.float32(1), splat(0.0, SIDE)
     if net.output == SOFTMAX:
-        highest, whole = y[0], splat(0.0, PART)
+        highest, whole = y[0], splat(0.0, SIDE)
         for k in range(1, n_out):
             highest = max(highest, y[k])
-        for k in range(0, n_out, PART):
-            real = load_at(lanes, 0, PART) < n_out - k
-            shares = where(real, exp(load_at(y, k, PART) - highest), 0.0)
+        for k in range(0, n_out, SIDE):
+            real = load_at(lanes, 0, SIDE) < n_out - k
+            shares = where(real, exp(load_at(y, k, SIDE) - highest), 0.0)
             store_at(y, k, shares)
             whole += shares
         share /= total(whole)
-    for k in range(0, n_out, PART):
-        unit, value = load_at(lanes, 0, PART) + k, load_at(y, k, PART) * share
+    for k in range(0, n_out, SIDE):
+        unit, value = load_at(lanes, 0, SIDE) + k, load_at(y, k, SIDE) * share
         wanted = (
-            where(unit == given[1], 1.0, 0.0) if net.classifies else load_at(given, 1 + k, PART)
+            where(unit == given[1], 1.0, 0.0) if net.classifies else load_at(given, 1 + k, SIDE)
         )
         gap = where(unit < n_out, value - wanted, 0.0)
         errors = fma(gap, gap, errors)
@@ -95,7 +137,7 @@ def train_online(
     scratch: Scratch,
     figures: Doubles,
 ) -> None:
-    """One epoch over the training rows. A row may be read up to PART numbers past its end."""
+    """One epoch over the training rows. A row may be read up to SIDE numbers past its end."""
     arrange(scratch.order, rule.n_train * rule.shuffle, rule.seed + epoch)
     _epoch(state, np.float32(rate), net, rule, rows, scratch, figures)
 
@@ -103,44 +145,27 @@ def train_online(
 @piece
 def _epoch(
     state: Floats,
-    rate: float,
+    rate: Real,
     net: Net,
     rule: Rule,
     rows: Floats,
     scratch: Scratch,
     figures: Doubles,
 ) -> None:
-    depth, momentum = len(net.layers), np.float32(rule.momentum)
-    values, steps = scratch.by_layer[:depth], scratch.by_layer[depth:]
-    for r in scratch.order[: rule.n_train]:
-        row = rows[r]
+    depth, work = len(net.layers), scratch.by_layer
+    momentum = np.float32(_FIRST_ROW)
+    for n in range(rule.n_train + 1):
+        row = rows[scratch.order[n if n < rule.n_train else 0]]
         for i in range(depth):
-            n_in, width = net.layers[i, 0], padded(net.layers[i, 1])
-            out, kind = values[i], net.output if i == depth - 1 else net.hidden
-            _forward(state, net.layers[i, 2], values[i - 1] if i else row, n_in, width, out)
-            for k in range(0, width, PART):
-                store_at(out, k, respond(kind, net.slope, load_at(out, k, PART)))
+            _forward(state, net, i, work[i - 1, _OUTPUTS] if i else row, work[i], momentum)
+        if n == rule.n_train:  # this pass only made the last update
+            break
+        momentum = np.float32(rule.momentum)
 
-        given = row[net.layers[0, 0] + 1 :]
-        error = _judge(net, given, scratch.lanes, values[depth - 1], rate, steps[depth - 1])
+        given, top = row[net.layers[0, 0] + 1 :], work[depth - 1]
+        error = _judge(net, given, scratch.lanes, top[_OUTPUTS], rate, top[_STEPS])
         figures[0] += given[0] * error
         figures[1] = max(figures[1], error)
         figures[2] += error < net.tolerance
-
-        for i in range(depth - 1, -1, -1):
-            n_in, width = net.layers[i, 0], padded(net.layers[i, 1])
-            start, own, back = net.layers[i, 2], steps[i], steps[i - 1]
-            _update(state, start + n_in * width, np.float32(1), own, width, momentum, False)
-            if i == 0:
-                for j in range(n_in):
-                    x = row[j] + np.float32(_TINY)
-                    _update(state, start + j * width, x, own, width, momentum, False)
-                break
-            below = values[i - 1]
-            for j in range(n_in):
-                x = below[j] + np.float32(_TINY)
-                back[j] = _update(state, start + j * width, x, own, width, momentum, True)
-            for k in range(0, n_in, PART):
-                y, g = load_at(below, k, PART), load_at(back, k, PART)
-                step = carry(net.hidden, net.slope, y, g)
-                store_at(back, k, where(abs(step) < _TINY, _TINY, step))
+        for i in range(depth - 1, 0, -1):
+            _backward(state, net, i, scratch.lanes, work[i, _STEPS], work[i - 1])

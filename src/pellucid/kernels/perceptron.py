@@ -21,11 +21,9 @@ from pellucid.kernels.vector import (
     Floats,
     Indices,
     Vector,
-    exp,
     fma,
     load,
     load_at,
-    log,
     splat,
     store,
     store_at,
@@ -39,9 +37,7 @@ _NARROW = 4  # outputs, up to which a gradient is cheaper as dot products
 
 
 class Net(NamedTuple):
-    layers: NDArray[
-        np.intp
-    ]  # each: n_in, n_out, its start in the state, and its inputs' start in the tiles
+    layers: NDArray[np.intp]  # each: n_in, n_out, its start in the state, its first row in a tile
     hidden: int  # activations
     output: int
     slope: float
@@ -58,13 +54,14 @@ class Rule(NamedTuple):
     seed: int
     adaptive: bool  # Adam, or else the classic rule
     momentum: float
-    noise: float  # on each input
-    trust: float
+    noise: float  # its standard deviation
+    n_noisy: int  # the first inputs get it
+    updates: bool = True  # or else the gradient is left in the state
 
 
 class Scratch(NamedTuple):
     order: Indices  # one entry a row
-    count: Indices  # 0, 1, 2, …
+    units: Indices  # 0, 1, 2, …
     lanes: Floats  # the same, up to TILE
     pool: Floats  # standard normal numbers
     batch: Floats  # a tile of the table's rows; unless curves learn, the same memory as `values`
@@ -72,7 +69,7 @@ class Scratch(NamedTuple):
     values: Floats  # a tile of every layer's inputs, each followed by ones, and then the outputs
     deltas: Floats  # their gradients
     turned: Floats  # room for a layer's deltas, row by row
-    by_layer: Floats  # for one row: each layer's outputs, then each layer's steps
+    by_layer: Floats  # (layers, 3, units), for `kernels.online`
 
 
 @piece
@@ -127,7 +124,7 @@ def _forward(state: Floats, net: Net, scratch: Scratch, lanes: int) -> None:
 
 
 @piece
-def _judge(net: Net, scratch: Scratch, n_rows: int, trust: float, figures: Doubles) -> None:
+def _judge(net: Net, scratch: Scratch, n_rows: int, figures: Doubles) -> None:
     """Set the outputs' gradients, and add to the summed error, the largest and the recognised."""
     n_in, n_out, _, first = net.layers[-1]
     outputs, deltas = scratch.values[first + n_in + 1 :], scratch.deltas[first + n_in + 1 :]
@@ -135,20 +132,14 @@ def _judge(net: Net, scratch: Scratch, n_rows: int, trust: float, figures: Doubl
     real = load_at(scratch.lanes, 0, TILE) < n_rows
     weight, label = where(real, load(given, 0), 0.0), load(given, 1)
     share, error = splat(1.0, TILE), splat(0.0, TILE)
-    pull = weight
     if net.output == SOFTMAX:
         share = 1.0 / exponentiate(outputs, n_out)
-        if trust:
-            right = splat(0.0, TILE)
-            for k in range(n_out):
-                right = where(label == k, load(outputs, k) * share, right)
-            pull = weight * exp(trust * log(right))
     for k in range(n_out):
         y = load(outputs, k) * share
         gap = y - (where(label == k, 1.0, 0.0) if net.classifies else load(given, 1 + k))
         gap = where(real, where(abs(gap) < 1e-12, 0.0, gap), 0.0)  # denormal numbers are slow
         error = fma(gap, gap, error)
-        store(deltas, k, carry(net.output, net.slope, y, gap * pull))
+        store(deltas, k, carry(net.output, net.slope, y, gap * weight))
     figures[0] += total(weight * error)
     figures[2] += total(where(real, where(error < net.tolerance, 1.0, 0.0), 0.0))
     if total(where(error > figures[1], 1.0, 0.0)):
@@ -168,7 +159,7 @@ def _backward(state: Floats, net: Net, scratch: Scratch, n_rows: int, to_inputs:
             add_weight_gradient(delta, x, gradient[:, :n_out])
         else:
             turned = scratch.turned[: TILE * padded(n_out)].reshape((TILE, -1))
-            transpose(delta, scratch.count[:n_out], n_rows, turned)
+            transpose(delta, scratch.units[:n_out], n_rows, turned)
             multiply(x[: n_in + 1, :n_rows], turned, gradient, n_out, True)
         if i or to_inputs:
             weights = state[VALUE, start:stop].reshape(shape)
@@ -214,22 +205,32 @@ def train(
                     store(scratch.given, k, load(scratch.batch, n_in + 1 + k))
                 if bends:
                     curves_forward(scratch.batch, segments, scratch.values)
-                for j in range(n_in if learns and rule.noise else 0):
+                for j in range(rule.n_noisy if learns else 0):
                     blur = noise_at(scratch.pool, key + j)
                     store(scratch.values, j, fma(blur, rule.noise, load(scratch.values, j)))
                 _forward(state, net, scratch, n_rows)
-                _judge(net, scratch, n_rows, rule.trust, figures[e, np.intp(held)])
+                _judge(net, scratch, n_rows, figures[e, np.intp(held)])
                 if learns:
                     if bends and n_rows < TILE:
                         fill(scratch.deltas, n_in, 0.0)
                     _backward(state, net, scratch, n_rows, bends)
                     if bends:
                         curves_backward(scratch.batch, segments, scratch.deltas)
-            if learns:
+            if learns and rule.updates:
                 step += 1
-                rate, scale = rates[e, start // rule.batch], 1.0 / (stop - start)
-                if rule.adaptive:
-                    adam(state, step, rate, scale)
-                else:
-                    classic(state, rate, rule.momentum, scale)
+                _update(state, rule, step, rates[e, start // rule.batch], stop - start)
             start = stop
+
+
+@piece
+def _update(state: Floats, rule: Rule, step: int, rate: float, n_rows: int) -> None:
+    if rule.adaptive:
+        adam(state, step, rate, 1.0 / n_rows)
+    else:
+        classic(state, rate, rule.momentum, 1.0 / n_rows)
+
+
+@kernel
+def update(state: Floats, rule: Rule, step: int, rate: float, n_rows: int) -> None:
+    """Follow the gradient that `train` has summed over this many rows."""
+    _update(state, rule, step, rate, n_rows)

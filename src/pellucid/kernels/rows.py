@@ -43,6 +43,24 @@ def _store_transposed(typing: Any, array: Any, offset: Any, vectors: Any) -> Any
     return types.void(array, types.intp, vectors), lower
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def totals(typing: Any, vectors: Any) -> Any:
+    """Add up each of SIDE vectors. Lane i of the result is the total of vector i."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        rows = cgutils.unpack_tuple(builder, values[0])
+        picks = ir.VectorType(ir.IntType(32), SIDE)
+        for _, low, shift in _ROUNDS:
+            halves = picks(list(low)), picks([p + shift for p in low])
+            rows = [
+                builder.fadd(*(builder.shuffle_vector(a, b, half) for half in halves))
+                for a, b in zip(rows[::2], rows[1::2], strict=True)
+            ]
+        return rows[0]
+
+    return vectors[0](vectors), lower
+
+
 @piece
 def transpose(source: Floats, chosen: Indices, width: int, out: Floats) -> None:
     """out[j, i] = source[chosen[i], j] for j below `width`, in whole squares of SIDE."""

@@ -2,6 +2,7 @@
 
 A fit is a fixed sequence of runs. A resumed fit goes through the same sequence, and each run takes
 up its entry, so that finished runs cost nothing and the result is that of an unbroken fit.
+One journal may span several fits in a row.
 """
 
 import hashlib
@@ -11,6 +12,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -27,8 +29,7 @@ Run: TypeAlias = tuple[Array, Array, Array, str]  # state, best values, history,
 
 
 class _Content(msgspec.Struct):
-    data: str
-    settings: dict[str, str]
+    fits: list[tuple[str, dict[str, str]]]  # each one's data and settings
     runs: dict[str, tuple[bytes, bytes, bytes, str]]
 
 
@@ -38,7 +39,8 @@ class Journal:
     def __init__(self, path: str | os.PathLike[str] | None = None, resume: bool = False) -> None:
         self.path = None if path is None else Path(path)
         self.runs: dict[str, Run] = {}
-        self._identity: tuple[str, dict[str, str]] | None = None
+        self.n_fits = 0  # begun by this process
+        self._fits: list[tuple[str, dict[str, str]]] = []
         self._interrupted, self._owned = False, resume
         self._saved, self._lock = time.monotonic(), threading.Lock()
         if resume:
@@ -48,18 +50,26 @@ class Journal:
         elif self.path and not self.path.parent.is_dir():
             raise ValueError(f"The folder {self.path.parent} does not exist; create it first.")
 
-    def identify(self, data: str, settings: dict[str, str]) -> None:
-        """Say what is being fitted, and refuse a checkpoint that comes from anything else."""
-        old_data, old = self._identity = self._identity or (data, settings)
-        remedy = "Resume with those, or start afresh without resuming."
-        if old_data != data:
-            raise ValueError(f"The checkpoint {self.path} comes from other data. {remedy}")
+    @staticmethod
+    def current() -> "Journal":
+        """The journal whose `keeping` block this thread is in, or else a blank one."""
+        return _kept.get(None) or Journal()
+
+    def begin(self, data: str, settings: dict[str, str]) -> None:
+        """Say what is fitted next, and refuse a checkpoint that comes from anything else."""
+        if self.n_fits == len(self._fits):
+            self._fits.append((data, settings))
+        old_data, old = self._fits[self.n_fits]
+        self.n_fits += 1
+        remedy = "Resume with those, or delete it and start afresh."
         if changed := [name for name in old | settings if old.get(name) != settings.get(name)]:
             name = changed[0]
             raise ValueError(
                 f"The checkpoint {self.path} comes from other settings: {name} was "
                 f"{old.get(name)}, and is now {settings.get(name)}. {remedy}"
             )
+        if old_data != data:
+            raise ValueError(f"The checkpoint {self.path} comes from other data. {remedy}")
 
     def note(self, key: str, run: Run) -> None:
         self.runs[key] = run
@@ -83,6 +93,7 @@ class Journal:
             threading.current_thread() is threading.main_thread()
             and signal.getsignal(signal.SIGINT) is signal.default_int_handler
         )
+        token = _kept.set(self)
         try:
             if listens:
                 signal.signal(signal.SIGINT, interrupt)
@@ -91,13 +102,14 @@ class Journal:
             self._write()
             raise
         finally:
+            _kept.reset(token)
             if listens:
                 signal.signal(signal.SIGINT, signal.default_int_handler)
         if self.path and self._owned:
             self.path.unlink(missing_ok=True)
 
     def _write(self) -> None:
-        if not (self.path and self._identity and self.runs):
+        if not (self.path and self.runs):
             return
         with self._lock:
             self._saved, self._owned = time.monotonic(), True
@@ -105,7 +117,7 @@ class Journal:
                 key: (state.tobytes(), best.tobytes(), history.tobytes(), reason)
                 for key, (state, best, history, reason) in self.runs.copy().items()
             }
-            body = msgspec.msgpack.encode(_Content(*self._identity, runs))
+            body = msgspec.msgpack.encode(_Content(self._fits, runs))
             with replacing(self.path) as stream:
                 stream.writelines([_MAGIC, hashlib.sha256(body).digest(), body])
 
@@ -126,7 +138,10 @@ class Journal:
                 self.runs[key] = rows, values, np.frombuffer(history).reshape(-1, 4), reason
         except (ValueError, msgspec.MsgspecError):
             raise ValueError(f"{self.path} is damaged or is not a checkpoint. {remedy}") from None
-        self._identity = content.data, content.settings
+        self._fits = content.fits
+
+
+_kept: ContextVar[Journal] = ContextVar("journal")
 
 
 def _is_checkpoint(path: Path) -> bool:

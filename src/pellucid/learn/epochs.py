@@ -15,7 +15,7 @@ from pellucid.learn.descent import Parameters
 from pellucid.network.layers import Array
 
 LIMIT, PLATEAU, TIME = "the epoch limit", "a validation plateau", "the time budget"
-TARGET, CALLBACK = "the target was reached", "the callback"
+TARGET, CALLBACK = "the target", "the callback"
 
 _ROUND_WORK = 2**28  # multiply-adds between looks at the clock
 _REPORT_SECONDS = 0.1
@@ -29,6 +29,13 @@ class Epoch(NamedTuple):
     max_error: float
     recognised: int
     validation_error: float  # NaN if no rows validate
+
+    def __str__(self) -> str:
+        held = "" if math.isnan(x := self.validation_error) else f", validation {x:.4g}"
+        return (
+            f"mean error {self.mean_error:.4g}, largest {self.max_error:.3g}, "
+            f"{self.recognised:,} rows recognised{held}"
+        )
 
 
 def epochs_of(history: Array, before: int = 0) -> list[Epoch]:
@@ -85,7 +92,7 @@ def run_epochs(
     """
     state = course.parameters.state[:RATE]
     history, best, reason = np.empty((0, 4)), state[VALUE].copy(), ""
-    key = course.key() if journal.path else ""
+    key = f"{journal.n_fits} {course.key()}" if journal.path else ""
     if key in journal.runs:
         state[:], best[:], history, reason = journal.runs[key]
     watched = stopping.has_target or stopping.patience or stopping.callback
@@ -112,22 +119,13 @@ def run_epochs(
             journal.note(key, (state.copy(), best, history[:done], reason))
         journal.heed_interrupt()
 
-        if stopping.callback and stopping.callback(
-            *epochs_of(last[None], course.before + done - 1)
-        ):
-            reason = reason if reason == TARGET else CALLBACK
+        (epoch,) = epochs_of(last[None], course.before + done - 1)
+        if stopping.callback and stopping.callback(epoch) and reason != TARGET:
+            reason = CALLBACK
         reason = reason or (TIME if job.out_of_time else "")
         if job.report and (reason or time.monotonic() > said + _REPORT_SECONDS):
             said = time.monotonic()
-            job.report(_line(last, course.before + done, course.before + limit, course.n_rows))
+            job.report(f"epoch {epoch.epoch}/{course.before + limit}: {epoch}")
     if stopping.patience:
         state[VALUE] = best
     return history[:done], reason
-
-
-def _line(figures: Array, epoch: int, limit: int, n_rows: int) -> str:
-    mean, worst, count, held = figures.tolist()
-    return (
-        f"Epoch {epoch}/{limit}: mean error {mean:.4g}, largest {worst:.3g}, "
-        f"recognised {count:.0f}/{n_rows}" + (f", validation {held:.4g}" if held == held else "")
-    )

@@ -9,14 +9,14 @@ from pellucid.learn.perceptron.state import Perceptron
 from pellucid.learn.perceptron.trainer import Trainer
 
 _REACHES = (0.02, 0.06, 0.12, 0.2, 0.3)  # how far a weight may move, round by round
-# The shares by which the errors may rise. Training rows count too, as a few held rows miss much.
-_SLACK = np.array([0.1, 0.01])
 
 
 def contrasted(net: Perceptron, trainer: Trainer) -> Perceptron:
     """Settle more weights each round and retrain the rest, for as long as the errors hold."""
-    stopping, trainer = trainer.settings.stopping, retrainer(trainer)
-    allowed = trainer.measure(net)[[0, 3]] * (1 + _SLACK) + 1e-4
+    stopping, trainer = trainer.settings.stopping, _retrainer(trainer)
+    # A few held rows judge poorly, so they get more slack and the training rows count too.
+    slack = np.array([0.1, 0.01 + min(0.25, 15 / len(trainer.held or trainer.data))])
+    allowed = trainer.measure(net)[[0, 3]] * (1 + slack) + 1e-4
     for reach in _REACHES:
         if trainer.job.out_of_time:
             break
@@ -29,7 +29,7 @@ def contrasted(net: Perceptron, trainer: Trainer) -> Perceptron:
     return net
 
 
-def retrainer(trainer: Trainer) -> Trainer:
+def _retrainer(trainer: Trainer) -> Trainer:
     """The same rows under Adam, which can leave settled weights alone, and with no early end."""
     settings = replace(trainer.settings, stopping=Stopping())
     if settings.classic:
@@ -45,7 +45,7 @@ def _settled(net: Perceptron, reach: float) -> Perceptron:
         weights.append(np.where(near, np.rint(w), w))
         fixed.append(near)
     for i in reversed(range(len(weights) - 1)):  # units that nothing listens to go
-        heard = weights[i + 1][:-1].any(1)
+        heard = np.asarray(weights[i + 1][:-1].any(1))
         heard[heard.argmax()] = True
         for arrays in (weights, fixed):
             arrays[i], arrays[i + 1] = arrays[i][:, heard], arrays[i + 1][np.append(heard, True)]

@@ -1,5 +1,7 @@
 """Fitting a perceptron: of its own size, of a given size, or onward from an earlier fit."""
 
+import time
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,14 +12,14 @@ from pellucid.learn.data import Data, Job
 from pellucid.learn.epochs import CALLBACK
 from pellucid.learn.inputs import Inputs
 from pellucid.learn.perceptron.contrast import contrasted
-from pellucid.learn.perceptron.growth import grow
-from pellucid.learn.perceptron.state import Perceptron, Settings
-from pellucid.learn.perceptron.trainer import Trainer, new_perceptron
+from pellucid.learn.perceptron.growth import SHAPES, Shape, grow
+from pellucid.learn.perceptron.state import Perceptron, Settings, new_perceptron
+from pellucid.learn.perceptron.trainer import Trainer
 from pellucid.learn.sizing import Fit, in_sample
 from pellucid.learn.splits import validation_splits
 from pellucid.network.packed import network_bytes
 
-_STAGES = 4  # a network of a given size trains for as long as this many stages of growth
+_STAGES = 3  # a network of a given size trains for as long as this many stages of growth
 _CLASSIC_EPOCHS = 200
 
 
@@ -27,12 +29,21 @@ def fit_perceptron(
     settings: Settings,
     journal: Journal,
     inputs: Inputs | None = None,
-    depths: tuple[int, ...] = (1, 2),
+    shapes: Sequence[Shape] = SHAPES,
 ) -> tuple[Fit, Perceptron]:
-    if settings.hidden is None:
-        return grow(data, job, settings, journal, inputs, depths)
-    net = new_perceptron(data, settings.hidden, settings, job.rng(5), inputs)
-    return fit_onward(net, data, job, settings, journal)
+    if settings.hidden is None and not settings.steered:
+        return grow(data, job, settings, journal, inputs, shapes)
+    hidden, trials = settings.hidden, None
+    if hidden is None:
+        now = time.monotonic()
+        search = replace(job, deadline=now + (job.deadline - now) / 2)
+        plain = Settings(None, settings.activation, settings.slope, alpha=settings.alpha)
+        plain = replace(plain, contrast=False, widest=settings.widest, bends=settings.bends)
+        sized, net = grow(data, search, plain, journal, inputs, shapes)
+        hidden, trials = net.hidden, sized.trials
+    net = new_perceptron(data, hidden, settings, job.rng(5), inputs)
+    fit, net = fit_onward(net, data, job, settings, journal)
+    return fit._replace(trials=trials or ()), net
 
 
 def fit_onward(
@@ -61,7 +72,7 @@ def fit_onward(
 def one_epoch(net: Perceptron, data: Data, job: Job, settings: Settings) -> Perceptron:
     """Learn from each row once, at a steady rate."""
     trainer = Trainer(data, None, settings, job, Journal(), _seed(job))
-    return trainer.train(net, 1, 1.0 if settings.classic or settings.rate else 0.5, steady=True)
+    return trainer.train(net, 1, 1.0 if settings.classic or settings.rate else 0.3, steady=True)
 
 
 def finished(net: Perceptron, data: Data, job: Job, settings: Settings) -> Fit:

@@ -1,23 +1,44 @@
 """Automatic sizing: hidden layers double for as long as validation improves."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from pellucid.learn.checkpoint import Journal
 from pellucid.learn.data import Data, Job
-from pellucid.learn.epochs import CALLBACK, TARGET
+from pellucid.learn.epochs import CALLBACK
 from pellucid.learn.inputs import Inputs
-from pellucid.learn.perceptron.contrast import contrasted, retrainer
-from pellucid.learn.perceptron.state import Perceptron, Settings, widened
-from pellucid.learn.perceptron.trainer import R, Trainer, new_perceptron
+from pellucid.learn.perceptron.contrast import contrasted
+from pellucid.learn.perceptron.state import Perceptron, Settings, new_perceptron
+from pellucid.learn.perceptron.trainer import Trainer
 from pellucid.learn.sizing import Fit, Stage, choose_size
 from pellucid.learn.splits import validation_splits
 from pellucid.network.graph import Network
 
-_MOST_UNITS = 512  # in a layer
+_ROOMY = 32  # units; narrower layers get stuck too often to show that growth is over
+_WORTHWHILE = 0.98  # a doubling must bring the validation error down to this share
+
+
+class Shape(NamedTuple):
+    """A family of networks. A second hidden layer is half as wide as the first."""
+
+    depth: int
+    width: int  # to begin with
+    firmness: float  # a factor on `alpha`
+
+    @property
+    def name(self) -> str:
+        return f"{self.depth} hidden layer{'s' * (self.depth > 1)}"
+
+    def hidden(self, width: int) -> tuple[int, ...]:
+        return (width, max(2, width // 2))[: self.depth]
+
+
+# Noisy tables want a smooth network, and clean ones a sharp one.
+SHAPES = (Shape(1, 32, 4.0), Shape(2, 32, 1.0))
 
 
 def grow(
@@ -25,23 +46,17 @@ def grow(
     job: Job,
     settings: Settings,
     journal: Journal,
-    inputs: Inputs | None = None,
-    depths: tuple[int, ...] = (1, 2),
+    inputs: Inputs | None,
+    shapes: Sequence[Shape],
 ) -> tuple[Fit, Perceptron]:
-    """Search networks with each of these numbers of hidden layers."""
     splits, name = validation_splits(data, job)
     job = replace(job, splits=splits, split_name=name)
     held = [data.take(rows) for _, rows in splits] or [data]
     search = _Search(settings, journal, inputs)
-    depths = R.get("depths", depths)
-    names = {depth: f"{depth} hidden layer{'s' * (depth > 1)}" for depth in depths}
-    families = {names[d]: partial(search.family, d, iter(enumerate(held))) for d in depths}
-    fit = choose_size(
-        data, job, families, {names[d]: R.get("handicap", 0.02) * (d - 1) for d in depths}
-    )
+    families = {s.name: partial(search.family, s, iter(enumerate(held))) for s in shapes}
+    fit = choose_size(data, job, families)
     chosen = next(trial for trial in fit.trials if trial.chosen)
-    depth = next(d for d in depths if names[d] == chosen.family)
-    return fit, search.nets[depth, chosen.units]
+    return fit, search.nets[chosen.family, chosen.units]
 
 
 @dataclass
@@ -49,12 +64,12 @@ class _Search:
     settings: Settings
     journal: Journal
     inputs: Inputs | None
-    nets: dict[tuple[int, int], Perceptron] = field(default_factory=dict)  # by depth and units
+    nets: dict[tuple[str, int], Perceptron] = field(default_factory=dict)  # by family and units
     called_off: bool = False
 
     def family(
         self,
-        depth: int,
+        shape: Shape,
         splits: Iterator[tuple[int, Data]],
         data: Data,
         job: Job,
@@ -62,45 +77,41 @@ class _Search:
     ) -> Iterator[Stage]:
         """The sizing routine asks for each split in turn. Only the first shows its epochs."""
         index, held = next(splits)
-        settings = self.settings
+        settings = replace(self.settings, alpha=self.settings.alpha * shape.firmness)
         if index:
             settings = replace(settings, stopping=replace(settings.stopping, callback=None))
             job = replace(job, report=None)
         trainer = Trainer(data, held, settings, job, self.journal, int(rng.integers(2**22)))
-        return self._stages(depth, trainer, rng, leads=not index)
+        return self._stages(shape, trainer, rng, leads=not index)
 
     def _stages(
-        self, depth: int, trainer: Trainer, rng: np.random.Generator, leads: bool
+        self, shape: Shape, trainer: Trainer, rng: np.random.Generator, leads: bool
     ) -> Iterator[Stage]:
-        data, settings = trainer.data, trainer.settings
-        width = max(R.get("first", 8), 2 ** int(np.log2(data.head.width)))
-        net = new_perceptron(data, _shape(width, depth), settings, rng, self.inputs)
+        """Each size keeps the curves but not the weights, which would hold it in a rut."""
+        data, settings, inputs = trainer.data, trainer.settings, self.inputs
+        width = max(shape.width, 2 ** int(np.log2(data.head.width)))
+        if budget := trainer.job.max_bytes:  # at a byte a weight, with room to double
+            width = min(width, max(2, budget // (4 * (len(data.usable) + data.head.width + 2))))
+        width, before = min(width, settings.widest), np.inf
+        widest = min(settings.widest, max(_ROOMY, 2 * len(data) ** 0.5))
         while True:
-            net = trainer.train(net, settings.epochs or trainer.epochs)
-            units = sum(net.hidden)
+            net = new_perceptron(data, shape.hidden(width), settings, rng, inputs)
+            net = trainer.train(net, trainer.epochs)
+            place, error = (shape.name, sum(net.hidden)), net.history[-1, 3]
             if leads:
-                self.nets[depth, units] = net
+                self.nets[place] = net
                 self.called_off |= net.reason == CALLBACK
-            yield Stage(net.network(settings), units, partial(self._finish, net, trainer))
-            width *= 2
-            if leads and (self.called_off or net.reason == TARGET or width > _MOST_UNITS):
+            yield Stage(net.network(settings), place[1], partial(self._finish, place, trainer))
+            stalled = width >= _ROOMY and error > _WORTHWHILE * before
+            if leads and (self.called_off or stalled or 2 * width > widest):
                 return
-            net = widened(net, _shape(width, depth), settings, rng)
+            inputs, width, before = net.inputs, 2 * width, error
 
-    def _finish(self, net: Perceptron, trainer: Trainer, data: Data) -> Network:
-        settings, place = self.settings, (len(net.hidden), sum(net.hidden))
+    def _finish(self, place: tuple[str, int], trainer: Trainer, data: Data) -> Network:
+        net, settings = self.nets[place], trainer.settings
         if not self.called_off:
-            if settings.contrast:
+            if settings.contrast is not False:
                 net = contrasted(net, trainer)
             trainer = Trainer(data, None, settings, trainer.job, self.journal, trainer.seed)
-            if net.fixed and settings.classic:
-                trainer = retrainer(trainer)
-            net = trainer.train(
-                net, settings.epochs or int(R.get("fin", 1) * trainer.epochs), R.get("fpace", 0.5)
-            )
-        self.nets[place] = net
+            net = self.nets[place] = trainer.train(net, 2 * trainer.epochs, pace=0.7)
         return net.network(settings)
-
-
-def _shape(width: int, depth: int) -> tuple[int, ...]:
-    return (width, max(8, width // 2))[:depth]

@@ -5,8 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from pellucid.learn.data import Data
 from pellucid.learn.epochs import Stopping
-from pellucid.learn.inputs import Inputs
+from pellucid.learn.inputs import Inputs, plan_inputs
 from pellucid.network.graph import Network
 from pellucid.network.layers import Activation, ActivationKind, Array, Dense, Layer
 
@@ -28,8 +29,16 @@ class Settings:
     epochs: int | None = None
     tolerance: float = 0.05
     validates: bool = True
-    contrast: bool = False
+    contrast: bool | None = None
+    widest: int = 512  # the most units that growth may give a layer
+    bends: bool = True  # whether Adam may reshape the input curves
     stopping: Stopping = field(default_factory=Stopping)
+
+    @property
+    def steered(self) -> bool:
+        """Whether the user has set the course of training, which must then be one plain run."""
+        ends = self.epochs or self.stopping.has_target or self.stopping.patience
+        return bool(ends or self.classic or not self.validates)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,22 +73,27 @@ class Perceptron:
         return Network(self.inputs.n_columns, self.inputs.coded(), tuple(layers))
 
 
-def random_weights(widths: list[int], settings: Settings, rng: np.random.Generator) -> list[Array]:
-    """Uniform weights that keep a signal's size from layer to layer (Glorot and Bengio, 2010)."""
-    gain = (2 if settings.activation == "sigmoid" else 1) / settings.slope
-    return [
-        (gain * (6 / (a + b)) ** 0.5 * rng.uniform(-1, 1, (a + 1, b))).astype(np.float32)
-        for a, b in pairwise(widths)
-    ]
+def planned_inputs(data: Data, settings: Settings) -> Inputs:
+    """Plain scaling for the classic rule, and curves for Adam."""
+    return plan_inputs(data) if settings.classic else plan_inputs(data, 12, evenness=0.5)
 
 
-def widened(
-    net: Perceptron, hidden: tuple[int, ...], settings: Settings, rng: np.random.Generator
+def new_perceptron(
+    data: Data,
+    hidden: tuple[int, ...],
+    settings: Settings,
+    rng: np.random.Generator,
+    inputs: Inputs | None = None,
 ) -> Perceptron:
-    """Add random units to each hidden layer. Nothing listens to them yet, so the answers stay."""
-    weights = random_weights([len(net.inputs), *hidden, net.weights[-1].shape[1]], settings, rng)
-    for old, new in zip(net.weights, weights, strict=True):
-        n_in, n_out = len(old) - 1, old.shape[1]
-        new[:, :n_out] = 0
-        new[:n_in, :n_out], new[-1, :n_out] = old[:-1], old[-1]
-    return net.rewired(weights)
+    """Uniform weights that keep a signal's size from layer to layer (He et al., 2015)."""
+    inputs = inputs or planned_inputs(data, settings)
+    span = np.array([np.zeros(data.head.width), np.ones(data.head.width)])
+    if settings.squashed and not data.classifies:  # the targets are to run from 0.1 to 0.9
+        span[1] = np.ptp(data.target, axis=0).clip(1e-6) / 0.8
+        span[0] = data.target.min(0) - 0.1 * span[1]
+    weights = []
+    for n_in, n_out in pairwise([len(inputs), *hidden, data.head.width]):
+        squeezed = settings.activation == "tanh" or len(weights) == len(hidden)
+        reach = ((3 if squeezed else 6) / n_in) ** 0.5 / settings.slope
+        weights.append(rng.uniform(-reach, reach, (n_in + 1, n_out)).astype(np.float32))
+    return Perceptron(inputs, inputs.rises, tuple(weights), span)

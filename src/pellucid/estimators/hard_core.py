@@ -1,0 +1,72 @@
+"""Hard-core networks (Maksimushkin, 2006): a frozen core for each class, and a joining layer."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Self, cast
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from pellucid.estimators.backpropagation import BackpropagationClassifier
+from pellucid.learn.blas import one_blas_thread
+from pellucid.learn.data import Data, Job
+from pellucid.learn.epochs import Epoch, epochs_of
+from pellucid.learn.perceptron.cores import add_cores, fit_cores
+from pellucid.learn.perceptron.onward import Past
+from pellucid.learn.perceptron.state import Perceptron
+from pellucid.learn.sizing import Fit
+from pellucid.network.heads import Classes
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class HardCoreClassifier(BackpropagationClassifier):
+    """One small perceptron a class, each trained alone and then frozen, under a joining layer.
+
+    The arguments are those of `PerceptronClassifier`, and apply to each core. `cores_`, `history_`,
+    `hidden_layer_sizes_` and `stop_reason_` are dictionaries by class. See docs/perceptron.md.
+    """
+
+    method = "hard-core"
+
+    def _learn(self, data: Data, job: Job) -> Fit:
+        self._shape = self._settings()
+        fit, cores, nets = fit_cores(data, job, self._shape, self._journal(data, job))
+        labels = cast(Classes, data.head).labels
+        self.cores_, self._rows = dict(zip(labels, cores, strict=True)), Past.of(data, len(data))
+        self.history_: dict[Any, list[Epoch]] = {}
+        self.hidden_layer_sizes_: dict[Any, tuple[int, ...]] = {}
+        self.stop_reason_: dict[Any, str] = {}
+        self._record(labels, nets)
+        return fit
+
+    def add_class(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn the classes in `y` that are new. Only their cores and the joining layer train.
+
+        `y` is a label for each row, or one for all. Rows of the known classes help, but are not
+        needed, since the estimator remembers a sample of those that it has seen.
+        """
+        check_is_fitted(self, "cores_")
+        y = np.full(len(X), y) if np.isscalar(y) else y
+        data, job, names = self._prepare_more(self._rows, X, y, sample_weight, None)
+        labels = cast(Classes, data.head).labels
+        new = [label for label in labels if label not in self.cores_]
+        if not new:
+            raise ValueError(f"y holds no new class; the network already knows {labels}.")
+        data = self._rows.without(data).before(data)
+        data = replace(data, weights=data.weights / data.weights.mean())
+        if self.max_features:
+            data = replace(data, usable=tuple(self.model_.network.used_columns))
+        answers, job = [labels.index(x) for x in (*self.cores_, *new)], replace(job, splits=())
+        with one_blas_thread():
+            fit, cores, nets = add_cores([*self.cores_.values()], answers, data, job, self._shape)
+            self._keep(data, fit, names, job)
+        self.cores_ = {labels[k]: core for k, core in zip(answers, cores, strict=True)}
+        self._rows = Past.of(data, max(len(data), self._rows.seen))
+        self._record(new, nets)
+        return self
+
+    def _record(self, labels: Iterable[Any], nets: list[Perceptron]) -> None:
+        for label, net in zip(labels, nets, strict=True):
+            self.history_[label] = epochs_of(net.history)
+            self.hidden_layer_sizes_[label], self.stop_reason_[label] = net.hidden, net.reason
+        self.n_iter_ = max(map(len, self.history_.values()))
