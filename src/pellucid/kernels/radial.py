@@ -68,7 +68,8 @@ class Loss(NamedTuple):
     """Cross-entropy, or half the squared error over its own mean."""
 
     classifies: bool
-    variance: Floats  # (1,): the running mean squared error, so that priors yield to clean data
+    variance: Floats  # (1,): the running mean squared error, or 1 for classes
+    doubt: float  # added to each squared error in that mean
 
 
 @piece
@@ -117,14 +118,14 @@ def _class_errors(scores: Floats, labels: Floats) -> None:
 
 
 @piece
-def _quantity_errors(scores: Floats, labels: Floats, variance: Floats) -> None:
+def _quantity_errors(scores: Floats, labels: Floats, variance: Floats, doubt: float) -> None:
     """Replace the scores by the loss's gradient, and move the running variance."""
     squares = splat(0.0, TILE)
     for c in range(len(scores)):
         error = load(scores, c) - load(labels, 1 + c)
         squares = fma(error * load(labels, 0), error, squares)
         store(scores, c, error * load(labels, 0) / variance[0])
-    variance[0] += 0.02 * (total(squares) / (TILE * len(scores)) + 1e-6 - variance[0])
+    variance[0] += 0.02 * (total(squares) / (TILE * len(scores)) + doubt - variance[0])
 
 
 @piece
@@ -183,10 +184,11 @@ def train(
         start, stop = b * len(order) // len(rates), (b + 1) * len(order) // len(rates)
         for t in order[start:stop]:
             curves_forward(rows.positions[t], net.segments, x)
-            for j in range(n_in if len(rows.noise) else 0):
+            blur = np.sqrt(loss.variance[0])  # a precise fit gets little noise
+            for j in range(n_in):
                 chance = chance * 6364136223846793005 + 1442695040888963407
                 at = (chance >> 33) & (len(rows.noise) - TILE - 1)
-                store(x, j, load(x, j) + load_at(rows.noise, at, TILE))
+                store(x, j, fma(load_at(rows.noise, at, TILE), blur, load(x, j)))
             fill(x[n_in:], m, 0.0)
             add_products(x, layers.projection, x[n_in:])
             for k in range(n_units):
@@ -200,7 +202,7 @@ def train(
             if loss.classifies:
                 _class_errors(scores, rows.labels[t])
             else:
-                _quantity_errors(scores, rows.labels[t], loss.variance)
+                _quantity_errors(scores, rows.labels[t], loss.variance, loss.doubt)
 
             for c in range(n_out):
                 gradient.bias[c] += total(load(scores, c))

@@ -11,14 +11,15 @@ from pellucid.learn.data import Data, Job
 from pellucid.learn.inputs import plan_inputs
 from pellucid.learn.losses import softmax
 from pellucid.learn.rbf.refine import Refiner, State
-from pellucid.learn.rbf.start import empty_state
+from pellucid.learn.rbf.start import Form, empty_state
 from pellucid.learn.rbf.units import Basis, Placer, Sample, solve_output, targets_of
 from pellucid.learn.sizing import Fit, Stage, choose_size, in_sample
 from pellucid.network.graph import Network
 
 _SEARCH_ROWS = 4000  # that place units which will not be refined
 _ROUGH_ROWS = 500  # that place units which will
-_FIRST_UNITS, _MOST_UNITS = 12, 256
+_MOST_UNITS = 256
+_FEW_ROWS = 4000
 _ROWS_PER_UNIT = 10  # at least, past the first size
 
 
@@ -35,10 +36,7 @@ class Learner:
             return in_sample(compact(build(count, job, data), data, job.max_bytes), data, job)
         if not self.refine:
             return choose_size(data, job, {"columns": self._placed_stages})
-        families = {
-            "columns": partial(self._grown, False),
-            "projection": partial(self._grown, True),
-        }
+        families = {name: partial(self._grown, form) for name, form in _forms(data).items()}
         return choose_size(data, job, families, {"projection": 0.02})
 
     def _placed(self, count: int, job: Job, data: Data) -> Network:
@@ -60,15 +58,14 @@ class Learner:
 
     def _refined(self, count: int, job: Job, data: Data) -> Network:
         rng = job.rng(4)
-        state = self._enlarged(empty_state(data, self.basis, False, rng), count, data, job, rng)
+        state = empty_state(data, self.basis, Form(False), rng)
+        state = self._enlarged(state, count, data, job, rng)
         effort = 4 if data.classifies else 16
         return Refiner(data, state.inputs, job, rng).train(state, effort).network()
 
-    def _grown(
-        self, projected: bool, data: Data, job: Job, rng: np.random.Generator
-    ) -> Iterator[Stage]:
+    def _grown(self, form: Form, data: Data, job: Job, rng: np.random.Generator) -> Iterator[Stage]:
         """Each size keeps the units of the last, and places the new ones where those fail."""
-        state = empty_state(data, self.basis, projected, rng)
+        state = empty_state(data, self.basis, form, rng)
         refiner = Refiner(data, state.inputs, job, rng)
         for count in _sizes(data, job):
             state = refiner.train(self._enlarged(state, count, data, job, rng))
@@ -105,13 +102,21 @@ class Learner:
         return replace(state, layers=layers)
 
 
+def _forms(data: Data) -> dict[str, Form]:
+    """A few rows of a quantity can be fitted too well to show their own noise, so also assume some."""
+    forms = {"columns": Form(False), "projection": Form(True)}
+    if not data.classifies and len(data) < _FEW_ROWS:
+        forms |= {"smoothed columns": Form(False, 0.3), "smoothed projection": Form(True, 2.0)}
+    return forms
+
+
 def _finish(state: State, job: Job, data: Data) -> Network:
     effort = 1.5 if data.classifies else 3
     return Refiner(data, state.inputs, job, job.rng(4)).train(state, effort).network()
 
 
 def _sizes(data: Data, job: Job) -> Iterator[int]:
-    count = max(_FIRST_UNITS, data.head.width)
+    count = max(12 if data.classifies else 8, data.head.width)
     if job.max_bytes is not None:
         count = int(np.clip(job.max_bytes // (8 * (len(data.usable) + data.head.width)), 1, count))
     yield count

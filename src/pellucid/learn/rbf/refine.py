@@ -30,11 +30,15 @@ class Recipe(NamedTuple):
     centre_rate: float  # these two are multiples of `rate`
     weight_rate: float
     weight_ridge: float  # penalties weigh against the summed loss, so they fade on large tables
-    lasso: float
+    curve_ridge: float
 
 
-_CLASSES = Recipe(250, 20, 4, 0.055, centre_rate=0.5, weight_rate=4, weight_ridge=0.08, lasso=0.3)
-_QUANTITIES = Recipe(1000, 30, 6, 0.04, centre_rate=1, weight_rate=2, weight_ridge=2, lasso=0.5)
+_CLASSES = Recipe(
+    250, 20, 4, rate=0.055, centre_rate=0.5, weight_rate=4, weight_ridge=0.08, curve_ridge=20
+)
+_QUANTITIES = Recipe(
+    1000, 30, 6, rate=0.04, centre_rate=1, weight_rate=2, weight_ridge=5, curve_ridge=50
+)
 _EDGE = 127 / 64  # curves span ±this, which fills the 8-bit grid
 
 
@@ -46,7 +50,8 @@ class State:
     inputs: Inputs
     first_rises: Array
     layers: Layers
-    blur: float  # the standard deviation of the noise that training adds to each input
+    blur: float  # the noise that training adds to each input, for errors of variance 1
+    doubt: float  # the least variance of a quantity's errors that training will believe
     variance: float = 1.0  # of a quantity's errors
 
     def network(self) -> Network:
@@ -85,9 +90,10 @@ class Refiner:
         batch = int(np.clip(n_tiles // 8, 1, recipe.batch))
         steps = int(effort * max(recipe.steps, recipe.epochs * n_tiles / batch))
         parameters, variance = self._parameters(state), np.array([state.variance], np.float32)
-        noise = state.blur * self.noise[: None if state.blur else 0]
-        rows = radial.Rows(self.positions, self.labels, noise)
-        advance = partial(_advance, state, rows, radial.Loss(self.classifies, variance))
+        rows = radial.Rows(self.positions, self.labels, state.blur * self.noise)
+        advance = partial(
+            _advance, state, rows, radial.Loss(self.classifies, variance, state.doubt)
+        )
         schedule = Schedule(steps, batch, recipe.rate)
         descend(parameters, advance, n_tiles, schedule, self.job, self.rng)
         layers = Layers(*(parameters.view(name).copy() for name in Layers._fields))
@@ -98,14 +104,15 @@ class Refiner:
     def _parameters(self, state: State) -> Parameters:
         recipe, n, inputs, layers = self.recipe, self.n_rows, state.inputs, state.layers
         fine = (inputs.counts[inputs.owners] / 11).clip(1)  # more segments, so smaller rises
+        stiffness = recipe.curve_ridge * fine
         mixing_rate = 1.8 / len(inputs) ** 0.5
         return Parameters(
             rises=Block(
-                inputs.rises, 0.2 / fine, 0.0, anchor=state.first_rises, ridge=20 * fine / n
+                inputs.rises, 0.3 / fine, 0.0, anchor=state.first_rises, ridge=stiffness / n
             ),
             projection=Block(layers.projection, mixing_rate, ridge=1 / n, lasso=0.3 / n),
             centres=Block(layers.centres, recipe.centre_rate),
-            roots=Block(layers.roots, 0.33, 0.0, 100.0, ridge=8 / n, lasso=recipe.lasso / n),
+            roots=Block(layers.roots, 0.33, 0.0, 100.0, ridge=8 / n, lasso=0.3 / n),
             gains=Block(layers.gains, 0.5, -8.0, 8.0, ridge=1 / n),
             weights=Block(layers.weights, recipe.weight_rate, ridge=recipe.weight_ridge / n),
             bias=Block(layers.bias),
@@ -115,11 +122,11 @@ class Refiner:
 def _advance(
     state: State, rows: radial.Rows, loss: radial.Loss, p: Parameters, order: Array, rates: Array
 ) -> None:
-    inputs, layers = state.inputs, state.layers
+    inputs, layers = state.inputs, Layers(*map(p.view, Layers._fields))
     net = radial.Net(
         ACTIVATIONS.index(state.basis),
         Segments(inputs.starts, inputs.means, p.view("rises"), p.gradient("rises")),
-        Layers(*map(p.view, Layers._fields)),
+        layers,
         Layers(*map(p.gradient, Layers._fields)),
         p.view("roots", ANCHOR),
     )

@@ -1,5 +1,7 @@
 """Where refinement starts: the input curves, a projection, and how much noise to train with."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from pellucid.kernels.radial import Layers
@@ -14,25 +16,30 @@ _CELLS = 500_000  # in the sample that is studied
 _RIDGES = 10.0 ** np.arange(-6, 0.1, 0.25)
 
 
-def empty_state(data: Data, basis: Basis, projected: bool, rng: np.random.Generator) -> State:
+class Form(NamedTuple):
+    projected: bool  # whether units read mixes of the inputs
+    doubt: float = 1e-6  # as in `State`
+
+
+def empty_state(data: Data, basis: Basis, form: Form, rng: np.random.Generator) -> State:
     """A network with no units yet."""
-    n_knots = 12 if data.classifies else int(np.clip(0.3 * len(data) ** 0.5, 12, 48))
+    n_knots = int(np.clip(0.45 * len(data) ** 0.5, 12, 20 if data.classifies else 48))
     inputs = plan_inputs(data, n_knots, evenness=0.5)
     few = data.sample(int(np.clip(_CELLS // len(inputs), 200, 2000)), rng)
     x, targets = (a - a.mean(0, np.float64) for a in (inputs.apply(few.values), targets_of(few)))
     _, spreads, axes = np.linalg.svd(x, full_matrices=False)
     strengths, reach = spreads**2 / len(x), axes @ (x.T @ targets) / len(x)
 
-    blur = 0.0
-    if data.classifies:
-        # Input noise acts as a ridge of its variance. If a linear fit does best with little ridge,
-        # then faint directions carry the classes, and noise would drown them.
-        ridge = best_ridge(_RIDGES, strengths, reach, targets.var(0).sum(), len(x))[0]
-        blur = min((ridge * len(x)) ** 0.5, 2.3 * len(inputs) ** 0.4) / len(data) ** 0.5
-    projection = _telling(strengths, reach / (targets.std(0) + 1e-6)) @ axes if projected else x[:0]
+    # Input noise acts as a ridge of its variance. If a linear fit does best with little ridge,
+    # then faint directions carry the answer, and noise would drown them.
+    ridge = best_ridge(_RIDGES, strengths, reach, targets.var(0).sum(), len(x))[0]
+    blur = min((ridge * len(x)) ** 0.5, 2.3 * len(inputs) ** 0.4) / len(data) ** 0.5
+    projection = (
+        _telling(strengths, reach / (targets.std(0) + 1e-6)) @ axes if form.projected else x[:0]
+    )
     none, n_out = np.empty((0, len(projection) or len(inputs))), data.head.width
     layers = Layers(projection, none, none, np.empty(0), np.empty((n_out, 0)), np.zeros(n_out))
-    return State(basis, inputs, inputs.rises, layers, blur)
+    return State(basis, inputs, inputs.rises, layers, blur, form.doubt)
 
 
 def _telling(strengths: Array, reach: Array) -> Array:
