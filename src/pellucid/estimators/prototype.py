@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pellucid.estimators.base import Classifier, check_choice, check_number
 from pellucid.learn.classic import fit_classic
 from pellucid.learn.data import Data, Job
-from pellucid.learn.refined import fit_refined
+from pellucid.learn.refined.growth import fit_refined
 from pellucid.learn.sizing import Fit
 
 

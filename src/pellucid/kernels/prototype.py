@@ -28,6 +28,7 @@ from pellucid.kernels.vector import (
     load,
     load_at,
     log,
+    maximum,
     minimum,
     splat,
     store,
@@ -40,8 +41,9 @@ PAD = 8  # rows of `centres` and `roots` are padded with zeros to a multiple of 
 
 
 class Clusters(NamedTuple):
-    """Cluster k gives exp(sizes[k, 0]) · Σ (roots (x − centres))² + sizes[k, 1]."""
+    """Cluster k gives exp(sizes[k, 0]) · Σ (shared · roots · (x − centres))² + sizes[k, 1]."""
 
+    shared: Floats  # one an input, so that what one cluster learns of a column serves them all
     centres: Floats
     roots: Floats
     sizes: Floats
@@ -49,13 +51,14 @@ class Clusters(NamedTuple):
 
 class Net(NamedTuple):
     segments: Segments
+    logs: Floats  # of the segments' rises
     projection: Floats  # (m, inputs); its outputs follow the inputs in the tile
     projection_gradient: Floats
     first: int  # the clusters read the tile from here on
     bounds: Indices  # class c owns clusters bounds[c] to bounds[c + 1]
     clusters: Clusters
     gradient: Clusters
-    anchors: Floats  # where each root is pulled: to the mean over clusters
+    anchors: Clusters  # roots and sizes are pulled to their means over the clusters
 
 
 class Rows(NamedTuple):
@@ -67,35 +70,69 @@ class Rows(NamedTuple):
 
 class Loss(NamedTuple):
     trust: float
-    pull: float  # of a row's own centre toward it
     floor: float  # smaller gradients are skipped
+    faint: float  # so are rivals less than this share as likely as the strongest
 
 
 @piece
 def _link(net: Net, width: int, links: Links, gains: Floats) -> None:
     """List the links that are not zero, so that the forward pass costs only what is left."""
-    centres, roots, sizes = net.clusters
+    shared, centres, roots, sizes = net.clusters
     e = 0
     for k in range(len(centres)):
         links.starts[k] = e
         gains[k] = np.exp(sizes[k, 0])
         for j in range(width):
-            slot = np.uint32(e)
+            slot, root = np.uint32(e), shared[j] * roots[k, j]
             links.source[slot] = j
-            links.factor[slot] = roots[k, j]
-            links.term[slot] = -roots[k, j] * centres[k, j]
-            e += roots[k, j] != 0
+            links.factor[slot] = root
+            links.term[slot] = -root * centres[k, j]
+            e += root != 0
     links.starts[len(centres)] = e
 
 
 @piece
-def _anchor(roots: Floats, anchors: Floats) -> None:
-    for j in range(0, roots.shape[1], PAD):
-        mean = splat(0.0, PAD)
+def _bend(net: Net, ranges: Floats) -> None:
+    """Work out the rises, and keep centres that stand on the inputs within the inputs' ranges."""
+    starts, means, rises, _ = net.segments
+    for e in range(0, len(rises), PAD):
+        store_at(rises, e, exp(load_at(net.logs, e, PAD)))
+    if net.first:
+        return
+    for j in range(len(starts) - 1):
+        low, height = np.float32(0), np.float32(starts[j] == starts[j + 1])
+        for e in range(starts[j], starts[j + 1]):
+            low -= rises[e] * means[e]
+            height += rises[e]
+        ranges[0, j], ranges[1, j] = low, low + height
+    for k in range(len(net.clusters.centres)):
+        centre = net.clusters.centres[k]
+        for j in range(0, len(centre), PAD):
+            least, most = load_at(ranges[0], j, PAD), load_at(ranges[1], j, PAD)
+            store_at(centre, j, clip(load_at(centre, j, PAD), least, most))
+
+
+@piece
+def _settle(net: Net) -> None:
+    """Carry the gradients of rises and of whole roots to their parameters, and move the anchors."""
+    shared, _, roots, sizes = net.clusters
+    for e in range(len(net.logs)):
+        net.segments.gradient[e] *= net.segments.rises[e]
+    for j in range(0, len(shared), PAD):
+        mean = to_shared = splat(0.0, PAD)
         for k in range(len(roots)):
-            mean += load_at(roots[k], j, PAD)
+            root, g = load_at(roots[k], j, PAD), load_at(net.gradient.roots[k], j, PAD)
+            mean += root
+            to_shared = fma(g, root, to_shared)
+            store_at(net.gradient.roots[k], j, g * load_at(shared, j, PAD))
+        store_at(net.gradient.shared, j, to_shared)
         for k in range(len(roots)):
-            store_at(anchors[k], j, mean / len(roots))
+            store_at(net.anchors.roots[k], j, mean / len(roots))
+    size = np.float32(0)
+    for k in range(len(sizes)):
+        size += sizes[k, 0]
+    for k in range(len(sizes)):
+        net.anchors.sizes[k, 0] = size / len(sizes)
 
 
 @piece
@@ -113,19 +150,19 @@ def _compete(
 
 
 @piece
-def _blame(row: Floats, k: int, g: float, pull: float, net: Net, gain: float, back: Floats) -> None:
+def _blame(row: Floats, k: int, g: float, net: Net, gain: float, back: Floats) -> None:
     """Carry the gradient `g` of cluster k's distance to its parameters, and into `back`."""
     centre, root = net.clusters.centres[k], net.clusters.roots[k]
     to_centre, to_root = net.gradient.centres[k], net.gradient.roots[k]
-    twice, drawn = np.float32(2) * g * gain, np.float32(2) * pull * gain
+    twice = np.float32(2) * g * gain
     distance = splat(0.0, PAD)
     for j in range(0, len(centre), PAD):
-        s = load_at(root, j, PAD)
+        s = load_at(root, j, PAD) * load_at(net.clusters.shared, j, PAD)
         gap = load_at(row, j, PAD) - load_at(centre, j, PAD)
         scaled = s * gap
         slope = s * scaled
         distance = fma(scaled, scaled, distance)
-        store_at(to_centre, j, fma(slope, -twice - drawn, load_at(to_centre, j, PAD)))
+        store_at(to_centre, j, fma(slope, -twice, load_at(to_centre, j, PAD)))
         store_at(to_root, j, fma(scaled * gap, twice, load_at(to_root, j, PAD)))
         store_at(back, j, fma(slope, twice, load_at(back, j, PAD)))
     net.gradient.sizes[k, 0] += g * gain * total(distance)
@@ -168,13 +205,15 @@ def train(
     space, to_space = x[net.first :], to_x[net.first :]
     fill(per_class, 2 * n_classes + 2 * padded, 0.0)
     chance = np.int64(step)
+    ranges = np.zeros((2, padded), np.float32)
 
     for b in range(len(rates)):
+        _bend(net, ranges)
         _link(net, width, links, gains)
         start, stop = b * len(order) // len(rates), (b + 1) * len(order) // len(rates)
         for t in order[start:stop]:
             positions = rows.positions[t]
-            if len(rows.noise) and not len(survey):
+            if not len(survey):
                 for j in range(n_in):
                     chance = chance * 6364136223846793005 + 1442695040888963407
                     noise = load_at(rows.noise, (chance >> 33) & (len(rows.noise) - TILE - 1), TILE)
@@ -213,17 +252,25 @@ def train(
                 row = by_row[0, i]
                 for j in range(width):
                     row[j] = space[j, i]
-            store(to_x, 0, weight * loss.pull)
+            # Faint rivals are skipped, and the others take over their part of the gradient.
             for c in range(n_classes):
-                g = weight * (where(label == c, 1.0, 0.0) - load(scores, c) * share)
+                strongest = maximum(where(label == c, 0.0, load(scores, c)), strongest)
+            kept = splat(1e-30, TILE)
+            for c in range(n_classes):
+                other = where(label == c, 0.0, load(scores, c))
+                other = where(other > loss.faint * strongest, other, 0.0)
+                store(scores, c, other)
+                kept += other
+            weight *= 1.0 - right
+            for c in range(n_classes):
+                g = weight * where(label == c, 1.0, -load(scores, c) / kept)
                 store(scores, c, g)
-                bits = lanes_of(abs(g) > 0.25 * loss.floor) & active
+                bits = lanes_of(g != 0.0) & active
                 while bits:
                     i = first_lane(bits)
                     bits &= bits - 1
                     k = np.uint32(nearest[c, i])
-                    pull = to_x[0, i] * np.float32(scores[c, i] > 0)
-                    _blame(by_row[0, i], k, scores[c, i], pull, net, gains[k], by_row[1, i])
+                    _blame(by_row[0, i], k, scores[c, i], net, gains[k], by_row[1, i])
             fill(to_x, depth, 0.0)
             while active:
                 i = first_lane(active)
@@ -237,5 +284,5 @@ def train(
                 add_products(to_x[n_in:], net.projection.T, to_x)
                 curves_backward(positions, net.segments, to_x)
         if not len(survey):
-            _anchor(net.clusters.roots, net.anchors)
+            _settle(net)
             adam(state, step + b + 1, rates[b], 1.0 / ((stop - start) * TILE))

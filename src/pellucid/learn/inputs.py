@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from pellucid.kernels import curves
+from pellucid.kernels.threads import in_threads
 from pellucid.kernels.vector import TILE, aligned
 from pellucid.learn.data import Data
 from pellucid.network.coding import GAP, Curve, Flag, Input
@@ -14,6 +15,7 @@ from pellucid.network.graph import Network
 from pellucid.network.layers import Array
 
 _SAMPLE = 4096  # rows that place the knots
+_BLOCK = 2048  # tiles that a thread places at a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +50,16 @@ class Inputs:
     def bent(self, rises: Array) -> "Inputs":
         return replace(self, rises=np.array(rises, np.float32))
 
-    def positions(self, values: Array, rows: Array) -> Array:
+    def positions(self, values: Array, rows: Array, n_jobs: int | None = 1) -> Array:
         """These rows of `Data.values`, as tiles (⌈rows / TILE⌉, inputs, TILE) of positions."""
         out = aligned(-(-len(rows) // TILE), len(self), TILE)
         fixed = (self.source, self.starts, self.knots, self.fills, self.codes)
-        curves.place(np.require(values, np.float32, "CW"), rows, *fixed, out)
+        values = np.require(values, np.float32, "CW")
+
+        def place(t: int) -> None:
+            curves.place(values, rows[t * TILE :], *fixed, out[t : t + _BLOCK])
+
+        in_threads(place, range(0, len(out), _BLOCK), n_jobs)
         return out
 
     def ranges(self) -> tuple[Array, Array]:

@@ -19,10 +19,11 @@ from pellucid.network.layers import Array
 from pellucid.network.packed import network_bytes
 from pellucid.network.record import Trial
 
-_PATIENCE = 2  # sizes tried past a family's best
+_PATIENCE = 2  # sizes in which a family must gain
+_LEAST_GAIN = 0.015  # as a share of the loss
 _MOST_STAGES = 16
 _SEARCH_ROWS = 100_000
-_PRICE = 0.01  # twice the bytes must buy this share off the loss
+_PRICE = 0.005  # twice the bytes must buy this share off the loss
 
 
 class Stage(NamedTuple):
@@ -31,6 +32,7 @@ class Stage(NamedTuple):
     network: Network
     units: int
     finish: Callable[[Data], Network]  # trains this size on all rows
+    hear: Callable[[Trial], None] | None = None  # is told how it validated, before the next grows
 
 
 # Yields ever larger stages, trained on the rows that it is given.
@@ -187,21 +189,34 @@ def _search(
             sharpness = best_sharpness(scores, validation) if data.classifies else 1.0
             loss = float(row_losses(scores, validation, sharpness).mean())
             trial = Trial(runner.name, stage.units, size, plain_score(scores, validation), loss)
+            for grown, _ in own:
+                if grown.hear:
+                    grown.hear(trial)
             runner.tried.append(
                 _Candidate(trial, _cost(trial, validation, handicaps), stage, scores)
             )
-            costs = [candidate.cost for candidate in runner.tried]
-            runner.running = len(costs) - 1 - int(np.argmin(costs)) < _PATIENCE
             if job.report:
                 job.report(
                     f"{trial.units} units, {size:,} bytes: validation score {trial.score:.4f}"
                 )
+        lead = min((candidate.cost for r in runners for candidate in r.tried), default=0.0)
+        for runner in runners:
+            rival = lead if handicaps.get(runner.name) else math.inf
+            runner.running &= _worth_growing([candidate.cost for candidate in runner.tried], rival)
         if job.out_of_time or not any(runner.running for runner in runners):
             break
     tried = [candidate for runner in runners for candidate in runner.tried]
     if not tried:
         raise OverBudgetError(job.max_bytes or 0, min(too_large, key=network_bytes))
     return tried
+
+
+def _worth_growing(costs: list[float], rival: float) -> bool:
+    """Whether the last stages gained enough, and at a pace that could catch up with a rival."""
+    if len(costs) <= _PATIENCE:
+        return True
+    gain = min(costs[:-_PATIENCE]) - min(costs[-_PATIENCE:])
+    return gain > _LEAST_GAIN and min(costs) - 1.5 * gain < rival
 
 
 def _cost(trial: Trial, validation: Data, handicaps: Mapping[str, float]) -> float:

@@ -1,0 +1,110 @@
+"""Growing a prototype network: start with a cluster a class, then split where rows are in doubt."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy.sparse import csr_array
+from sklearn.utils.extmath import randomized_svd
+
+from pellucid.learn.data import Data, Job
+from pellucid.learn.inputs import Inputs, plan_inputs
+from pellucid.learn.refined.recipe import RECIPES, Recipe
+from pellucid.learn.refined.state import State
+from pellucid.learn.refined.trainer import Survey, Trainer
+from pellucid.learn.sizing import Fit, Stage, choose_size
+from pellucid.network.graph import Network
+from pellucid.network.layers import Array
+from pellucid.network.record import Trial
+
+_EVENNESS = 0.7
+_FINISHING_PACE = 0.7
+_OVERFIT = 0.6  # training loss below this share of the validation loss calls for more blur
+
+
+def fit_refined(data: Data, job: Job) -> Fit:
+    families = {recipe.name: partial(_grow, recipe) for recipe in RECIPES}
+    return choose_size(data, job, families, {recipe.name: recipe.handicap for recipe in RECIPES})
+
+
+def _grow(recipe: Recipe, data: Data, job: Job, rng: np.random.Generator) -> Iterator[Stage]:
+    inputs = plan_inputs(data, recipe.knots, _EVENNESS)
+    trainer = Trainer(data, inputs, job, rng)
+    state = _start(recipe, trainer, inputs)
+    step = recipe.blur_step * (len(inputs) / 16) ** 0.3 * (len(data) / 200) ** -recipe.blur_fade
+    trials: list[Trial] = []
+
+    def blurred(state: State, survey: Survey, stage: int) -> State:
+        """More input noise if this stage overfits, unless growing still pays."""
+        loss, before = trials[stage].loss, trials[stage - 1].loss
+        fitted = 2 * np.average((1 - survey.right) ** 2, weights=survey.weights)
+        excess = max(0.0, 1 - (fitted + 1e-3) / (loss + 1e-3) / _OVERFIT)
+        paying = stage and loss < 0.92 * before
+        return replace(state, blur=state.blur + step * excess * (0.4 if paying else 1.0))
+
+    def finish(state: State, survey: Survey, stage: int, whole: Data) -> Network:
+        trainer = Trainer(whole, state.inputs, job, job.rng(4))
+        return trainer.train(blurred(state, survey, stage), _FINISHING_PACE).network()
+
+    while True:
+        state = trainer.train(state)
+        survey, stage, count = trainer.survey(state), len(trials), len(state.classes)
+        yield Stage(state.network(), count, partial(finish, state, survey, stage), trials.append)
+        room = 0.97 * (job.max_bytes or math.inf) / trials[-1].size_bytes
+        if room < 1.1:
+            return
+        state = _split(blurred(state, survey, stage), survey, int(count * min(2, room)), rng)
+
+
+def _start(recipe: Recipe, trainer: Trainer, inputs: Inputs) -> State:
+    """A cluster at each class's mean. A projection starts on the axes along which rows vary most."""
+    classes = np.arange(trainer.n_classes)
+    blur = recipe.blur * (max(trainer.n_rows, 50) / 200) ** -0.7
+
+    def placed(centres: Array, projection: Array) -> State:
+        width = centres.shape[1]
+        shared, roots = np.ones(width), np.ones(centres.shape)
+        sizes = np.tile([-math.log(width), 0.0], (len(classes), 1))
+        return State(inputs, inputs.rises, projection, shared, classes, centres, roots, sizes, blur)
+
+    unprojected = np.empty((0, len(inputs)), np.float32)
+    survey = trainer.survey(placed(np.zeros((len(classes), len(inputs))), unprojected))
+    rows = np.arange(len(survey.own))
+    centres = _means(survey.places, rows, survey.own, survey.weights, len(classes))
+    if not recipe.projected:
+        return placed(centres, unprojected)
+    spreads = [(x - x.mean(0)) / len(x) ** 0.5 for x in (survey.places[:2000], centres)]
+    dimensions = min(len(inputs), max(16, min(3 * len(classes), 32)))
+    _, lengths, axes = randomized_svd(np.vstack(spreads), dimensions, n_iter=2, random_state=0)
+    projection = axes / (lengths[:, None] ** 2 + 0.1) ** 0.25
+    return placed(centres @ projection.T, projection)
+
+
+def _split(state: State, survey: Survey, most: int, rng: np.random.Generator) -> State:
+    """Drop clusters that win no row, and add one for each of the worst confusions between two."""
+    weights, own, rival, right, places = survey
+    count = len(state.classes)
+    alive = np.bincount(own, right > 0.3, count) > 0
+    alive[np.searchsorted(state.classes, np.setdiff1d(state.classes, state.classes[alive]))] = True
+
+    doubt = weights * (1 - right) * (right + 0.01) ** 0.3 + 1e-20  # a hopeless row counts less
+    rows = np.flatnonzero(doubt > min(0.02, doubt.max() / 2))
+    pairs, group = np.unique(own[rows] * count + rival[rows], return_inverse=True)
+    heaviest = np.argsort(-np.bincount(group, doubt[rows]), kind="stable")
+    chosen = heaviest[: min(count, most - alive.sum())]
+    # Uneven weights move a seed off the mean, which may be the parent's own centre.
+    uneven = doubt[rows] * rng.exponential(size=len(rows)) ** 2
+    seeds = _means(places, rows, group, uneven, len(pairs))[chosen]
+
+    grown = state.select(np.append(np.flatnonzero(alive), pairs[chosen] // count))
+    new = slice(alive.sum(), None)
+    grown.centres[new] += 0.4 * (seeds - grown.centres[new])
+    grown.roots[new] += 0.3 * (np.sqrt((state.roots**2).mean(0)) - grown.roots[new])
+    return grown.select(np.argsort(grown.classes, kind="stable"))
+
+
+def _means(places: Array, rows: Array, groups: Array, weights: Array, count: int) -> Array:
+    members = csr_array((weights, (groups, rows)), (count, len(places)))
+    return np.asarray(members @ places / members.sum(1)[:, None].clip(1e-30))

@@ -1,0 +1,55 @@
+"""A prototype network in the form that is trained, and its translation into layers."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pellucid.learn.inputs import Inputs
+from pellucid.network.graph import Network
+from pellucid.network.layers import Array, Dense, Distance, GroupMinimum, Layer
+
+_EDGE = 127 / 64  # curves span ±this, which fills the 8-bit grid
+
+
+@dataclass(frozen=True)
+class State:
+    """`shared`, `centres`, `roots` and `sizes` are those of `kernels.prototype.Clusters`."""
+
+    inputs: Inputs
+    first_rises: Array  # the curves before any training, toward which they are pulled
+    projection: Array  # (dimensions, inputs); with no rows, the clusters read the inputs
+    shared: Array
+    classes: Array  # of each cluster, in order
+    centres: Array
+    roots: Array
+    sizes: Array
+    blur: float  # the noise on the inputs in training, in standard deviations
+
+    @property
+    def projected(self) -> bool:
+        return len(self.projection) > 0
+
+    def select(self, chosen: Array) -> "State":
+        """These clusters, in this order."""
+        parts = ("classes", "centres", "roots", "sizes")
+        return replace(self, **{name: getattr(self, name)[chosen] for name in parts})
+
+    def network(self) -> Network:
+        inputs = self.inputs
+        low, high = inputs.ranges()
+        curved = inputs.counts > 0
+        gain = np.where(curved, 2 * _EDGE / np.maximum(high - low, 1e-6), 1.0)
+        shift = np.where(curved, -_EDGE - gain * low, 0.0)
+        scales, offsets = np.exp(self.sizes[:, 0]), self.sizes[:, 1]
+        layers: list[Layer] = []
+        if self.projected:
+            weights = self.projection / gain
+            middle = (self.centres.max(0) + self.centres.min(0)) / 2
+            layers.append(Dense(weights, -weights @ shift - middle))
+            centres, relevances = self.centres - middle, np.ones((1, len(weights)))
+        else:
+            centres = self.centres * gain + shift
+            relevances = (self.shared * self.roots / gain) ** 2
+        layers.append(Distance(centres, relevances, scales, offsets))
+        layers.append(GroupMinimum(tuple(np.bincount(self.classes))))
+        return Network(inputs.n_columns, inputs.coded(gain, shift), tuple(layers))

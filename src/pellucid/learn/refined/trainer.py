@@ -1,0 +1,135 @@
+"""Descent on a prototype network of fixed size."""
+
+from dataclasses import replace
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from pellucid.kernels import prototype
+from pellucid.kernels.curves import Segments
+from pellucid.kernels.optimiser import ANCHOR
+from pellucid.kernels.prototype import PAD, Clusters
+from pellucid.kernels.vector import TILE, aligned, from_tiles, to_tiles
+from pellucid.learn.data import Data, Job
+from pellucid.learn.descent import Block, Parameters, Schedule, descend
+from pellucid.learn.inputs import Inputs
+from pellucid.learn.refined.state import State
+from pellucid.network.layers import Array
+
+_RATE = 0.035
+_EPOCHS = 16
+_LEAST_STEPS = 160
+_MOST_TILES = 7000  # visited by one descent, unless a single epoch takes more
+_SHARDED_TILES = 800  # from here on, two shards share a descent
+_LOSS = prototype.Loss(trust=0.2, floor=0.01, faint=0.1)
+_IDLE = 0.01  # a smaller root of a relevance is taken for zero
+_SURVEY_TILES = 500
+_NO_SURVEY = np.empty((0, 0, TILE), np.float32)
+
+
+class Survey(NamedTuple):
+    """How the training rows stand, or a sample of them."""
+
+    weights: Array
+    own: Array  # the nearest cluster of the row's class
+    rival: Array  # the nearest of any other
+    right: Array  # the probability of its class
+    places: Array  # in the clusters' space
+
+
+class Trainer:
+    """Holds a table as shuffled tiles. Each class has a row among the first, which are surveyed."""
+
+    def __init__(self, data: Data, inputs: Inputs, job: Job, rng: np.random.Generator) -> None:
+        self.job, self.rng = job, rng
+        self.n_rows, self.n_classes = len(data), data.head.width
+        order = rng.permutation(len(data))
+        if len(data) > _SURVEY_TILES * TILE:
+            firsts = np.unique(data.target[order].astype(np.int16), return_index=True)[1]
+            order = np.append(order[firsts], np.delete(order, firsts))
+        self.target, self.weights = data.target[order], data.weights[order]
+        self.labels = to_tiles(np.column_stack([self.target, self.weights]))
+        self.positions = inputs.positions(data.values, order, job.n_jobs)
+
+    def train(self, state: State, pace: float = 1.0) -> State:
+        n_tiles, width = len(self.labels), state.centres.shape[1]
+        shards = 1 if n_tiles < _SHARDED_TILES else 2
+        # A step costs as much as a few tiles do, and more when there are many clusters.
+        batch = max(1, min(n_tiles // 8, 4 if len(state.classes) < 500 else 8))
+        visits = min(_EPOCHS * n_tiles, max(_MOST_TILES, n_tiles))
+        schedule = Schedule(max(_LEAST_STEPS, visits // (batch * shards)), batch, pace * _RATE)
+        p = self._parameters(state)
+        descend(p, partial(self._run, state), n_tiles, schedule, self.job, self.rng, shards)
+
+        inputs = state.inputs.bent(np.exp(p.view("logs")))
+        shared, centres, roots = (p.view(name)[..., :width] for name in Clusters._fields[:3])
+        return replace(
+            state,
+            inputs=inputs,
+            projection=p.view("projection").copy(),
+            shared=shared.copy(),
+            centres=centres.copy() if state.projected else centres.clip(*inputs.ranges()),
+            roots=np.where(roots * shared < _IDLE * min(width, 50) ** 0.5, 0, roots),
+            sizes=p.view("sizes").copy(),
+        )
+
+    def survey(self, state: State) -> Survey:
+        out = aligned(min(len(self.labels), _SURVEY_TILES), 3 + state.centres.shape[1], TILE)
+        order = np.arange(len(out), dtype=np.int32)
+        self._run(state, self._parameters(state), order, np.zeros(1, np.float32), out)
+        rows = from_tiles(out, self.n_rows)
+        own, rival = rows[:, :2].T.astype(np.intp)
+        return Survey(self.weights[: len(rows)], own, rival, rows[:, 2], rows[:, 3:])
+
+    def _parameters(self, state: State) -> Parameters:
+        """Penalties are priors on the whole table, so each is divided by its rows."""
+        n, inputs = self.n_rows, state.inputs
+        live = _padded(np.ones(state.centres.shape[1]))
+        weighing = 0.0 if state.projected else 1.0
+        start = np.log(state.first_rises)
+        bending = 0.35 * (inputs.counts[inputs.owners] > 1)
+        return Parameters(
+            logs=Block(np.log(inputs.rises), bending, start - 5, start + 5, start, ridge=0.5 / n),
+            projection=Block(state.projection, 1.8 / len(inputs) ** 0.5, ridge=0.035 / n**0.5),
+            shared=Block(_padded(state.shared), weighing, 0.0, 100 * live, live, 1.5 / n, 3.5 / n),
+            centres=Block(_padded(state.centres), 1.3),
+            roots=Block(_padded(state.roots), weighing, 0.0, 100 * live, 0.0, 2 / n, 0.7 / n),
+            sizes=Block(
+                state.sizes,
+                rate=np.array([0.7, 2.0]),
+                lower=np.array([-12, -1e6]),
+                upper=np.array([8, 1e6]),
+                ridge=np.array([1.3, 0.01]) / n,
+            ),
+        )
+
+    def _run(
+        self, state: State, p: Parameters, order: Array, rates: Array, survey: Array = _NO_SURVEY
+    ) -> None:
+        inputs = state.inputs
+        net = prototype.Net(
+            Segments(inputs.starts, inputs.means, _padded(inputs.rises), p.gradient("logs")),
+            p.view("logs"),
+            p.view("projection"),
+            p.gradient("projection"),
+            len(inputs) if state.projected else 0,
+            np.searchsorted(state.classes, np.arange(self.n_classes + 1)).astype(np.uint32),
+            Clusters(*map(p.view, Clusters._fields)),
+            Clusters(*map(p.gradient, Clusters._fields)),
+            Clusters(*(p.view(name, ANCHOR) for name in Clusters._fields)),
+        )
+        blur = (state.blur * inputs.counts / 6).astype(np.float32)  # knots span about six σ
+        rows = prototype.Rows(self.positions, self.labels, _noise(), blur)
+        prototype.train(p.state, p.steps, order, rates, net, rows, _LOSS, survey)
+
+
+@cache
+def _noise() -> Array:
+    return np.random.default_rng(0).standard_normal(4096 + TILE, np.float32)
+
+
+def _padded(array: Array) -> Array:
+    out = np.zeros((*array.shape[:-1], -(-array.shape[-1] // PAD) * PAD), np.float32)
+    out[..., : array.shape[-1]] = array
+    return out
