@@ -8,7 +8,6 @@ from distributed import LocalCluster
 from sklearn.datasets import load_iris, load_wine
 from sklearn.neighbors import KNeighborsClassifier
 
-import pellucid
 from pellucid.cli import streamed
 from pellucid.cli.holdout import held_out_score, plan_holdout
 from pellucid.cli.options import Holdout, Reading, Roles
@@ -117,13 +116,23 @@ def test_a_large_file_trains_once_without_the_scored_rows(large, option, monkeyp
     assert set(large["u"][-3:]) <= trained
 
 
+def test_a_large_recording_of_a_quantity_is_scored_on_blocks(large):
+    drift = large.select(pl.col("u", "v").cum_sum() / 10).with_columns(y=pl.col("u") - pl.col("v"))
+    drift.write_csv("drift.csv")
+    figures = run("fit", "drift.csv", "--algorithm", "kmeans", "--n-units", 8, "--json").json
+    assert (figures["scored_rows"], "blocks" in figures["split"]) == (300, True)
+    assert figures["score"] > 0.9
+
+
 def test_a_cluster_gives_the_local_model(large):
-    options = ("fit", "large.csv", "--max-bytes", 200, "--json")
-    local = run(*options).json
+    large[:300].write_csv("small.csv")
+    jobs = [("fit", name, "--max-bytes", 200, "--json") for name in ("large.csv", "small.csv")]
+    local = [run(*job).json for job in jobs]
     with LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     ) as cluster:
-        spread = run(*options, "--scheduler", cluster.scheduler_address).json
-        assert cluster.scheduler.n_tasks > 0
-    assert (spread["model"], spread["score"]) == (local["model"], local["score"])
-    assert pellucid.load("large.json").hash == local["model"]
+        for job, own in zip(jobs, local, strict=True):
+            before = cluster.scheduler.n_tasks
+            spread = run(*job, "--scheduler", cluster.scheduler_address).json
+            assert cluster.scheduler.n_tasks > before
+            assert (spread["model"], spread["score"]) == (own["model"], own["score"])

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from msgspec.structs import replace
 
 from pellucid.cli import console
+from pellucid.cli.cluster import connected
 from pellucid.cli.holdout import Outcome, Plan, fit_on, held_out_score, plan_holdout
 from pellucid.cli.options import Holdout, Reading
 from pellucid.cli.streamed import fit_streamed
@@ -53,12 +54,13 @@ def train(
             _check_test_file(training, holdout.test, reading)
     plan = plan_holdout(training, holdout, estimator.random_state)
     outcome = None
-    with console.progress("Training") as show:
-        if training.large or scheduler:
+    spooled = next((part for part in training.parts if isinstance(part, Path)), None)
+    with connected(scheduler, spooled), console.progress("Training") as show:
+        if training.large:
             estimator.set_params(verbose=show)
-            score = fit_streamed(estimator, training, plan, scheduler)
+            score = fit_streamed(estimator, training, plan, bool(scheduler))
         else:
-            estimator, outcome = _score_and_fit(estimator, training, plan, show)
+            estimator, outcome = _score_and_fit(estimator, training, plan, show, bool(scheduler))
             score = outcome and outcome.score
     model = estimator.model_
     if holdout.test:
@@ -92,7 +94,7 @@ def _blaming(test: Path) -> Iterator[None]:
 
 
 def _score_and_fit(
-    estimator: Any, training: Training, plan: Plan, show: Callable[[str], None]
+    estimator: Any, training: Training, plan: Plan, show: Callable[[str], None], on_dask: bool
 ) -> tuple[Any, Outcome | None]:
     """Under a time limit, the folds share half of it, and the final fit has what is left."""
     started, seconds, stage = time.monotonic(), estimator.max_seconds, [""]
@@ -105,7 +107,8 @@ def _score_and_fit(
     if seconds and seconds > 0:
         estimator.set_params(max_seconds=max(seconds / 2, seconds + started - time.monotonic()))
     stage.append("all rows")
-    return fit_on(estimator.set_params(false_alarm_rate=rate), training, plan), outcome
+    estimator.set_params(false_alarm_rate=rate)
+    return fit_on(estimator, training, plan, on_dask=on_dask), outcome
 
 
 def _leak_notes(training: Training) -> list[str]:

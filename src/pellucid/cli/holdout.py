@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from scipy.special import stdtrit
 from sklearn.base import clone
 
+from pellucid.cli.cluster import as_tasks
 from pellucid.cli.options import Holdout
 from pellucid.network.layers import Array
 from pellucid.network.record import Score
@@ -147,7 +148,9 @@ def truth_of(training: Training) -> Array:
     return np.asarray(training.y.replace_strict(labels, range(len(labels)), return_dtype=pl.Int64))
 
 
-def fit_on(estimator: Any, training: Training, plan: Plan, rows: Array | None = None) -> Any:
+def fit_on(
+    estimator: Any, training: Training, plan: Plan, rows: Array | None = None, on_dask: bool = False
+) -> Any:
     """A fitted copy of any scikit-learn estimator. Pellucid's own validate as the plan says."""
     X, y, groups = training.X, training.y, plan.groups
     if rows is not None:
@@ -160,7 +163,10 @@ def fit_on(estimator: Any, training: Training, plan: Plan, rows: Array | None = 
     for name in ("min_recall", "class_weight"):  # these rows may lack a rare class
         if isinstance(given := getattr(estimator, name, None), dict):
             estimator.set_params(**{name: {k: v for k, v in given.items() if k in y}})
-    return estimator.fit(X, y, groups=None if groups is None or not np.ptp(groups) else groups)
+    groups = None if groups is None or not np.ptp(groups) else groups
+    if on_dask:
+        return estimator.fit_batches(as_tasks([lambda: (X, y, groups)]))
+    return estimator.fit(X, y, groups=groups)
 
 
 def held_out_score(

@@ -1,14 +1,14 @@
 """Fitting a table too large to hold. It trains once, without the rows that give the score."""
 
-import os
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from pellucid.cli.cluster import as_tasks
 from pellucid.cli.data import class_indices
 from pellucid.cli.holdout import LastRows, Plan, widened
 from pellucid.cli.tally import score_rows
@@ -52,41 +52,20 @@ class _Batches:
         return (piece.rows(held=False) for piece in self.pieces)
 
 
-def fit_streamed(
-    estimator: Any, training: Training, plan: Plan, scheduler: str | None
-) -> Score | None:
+def fit_streamed(estimator: Any, training: Training, plan: Plan, on_dask: bool) -> Score | None:
     """Fit the estimator in place, and score it unless the plan has no splits."""
     pieces, split = _pieces(training, plan)
     if plan.ordered:
         estimator.set_params(cv=LastRows())
-    with _on(scheduler, pieces) as batches:
-        estimator.fit_batches(batches)
-    return _score(estimator.model_, pieces, split, plan) if plan.splits else None
-
-
-@contextmanager
-def _on(scheduler: str | None, pieces: list[Piece]) -> Iterator[Any]:
-    if scheduler is None:
-        yield _Batches(pieces)
-        return
-    from dask import delayed
-    from distributed import Client
-
-    with Client(scheduler, timeout=10) as client:
-        if not client.scheduler_info()["workers"]:
-            raise ValueError(f"The scheduler at {scheduler} has no workers; start some first.")
-        for path in [piece.part for piece in pieces[:1] if isinstance(piece.part, os.PathLike)]:
-            if not all(client.run(os.path.exists, path).values()):
-                raise ValueError(
-                    "The workers cannot see this machine's temporary folder, which holds the "
-                    "table's batches. Set TMPDIR to a folder that they share."
-                )
-        yield [delayed(Piece.rows)(delayed(piece, traverse=False), False) for piece in pieces]
+    readers = [partial(piece.rows, False) for piece in pieces]
+    estimator.fit_batches(as_tasks(readers) if on_dask else _Batches(pieces))
+    spared = any(piece.held.any() for piece in pieces)
+    return _score(estimator.model_, pieces, split, plan) if spared else None
 
 
 def _pieces(training: Training, plan: Plan) -> tuple[list[Piece], str]:
     schema, total, start = training.schema, training.rows, 0
-    parts = training.spool.parts if training.spool else [training.frame]
+    parts = training.parts
     in_blocks = plan.groups is not None and training.groups is None
     marks, blocks, labels = [], [], []
     for part in parts:
@@ -116,7 +95,7 @@ def _pieces(training: Training, plan: Plan) -> tuple[list[Piece], str]:
     return [Piece(schema, a, b, c if in_blocks else None) for a, b, c in triples], split
 
 
-def _score(model: Any, pieces: list[Piece], split: str, plan: Plan) -> Score | None:
+def _score(model: Any, pieces: list[Piece], split: str, plan: Plan) -> Score:
     """Scores by stretch or group come from a bounded sample, to widen the interval."""
     seen = _duplicates(pieces) if pieces[0].blocks is not None else np.zeros(0, np.uint64)
     step = 1 + sum(int(piece.held.sum()) for piece in pieces) // _MOST_RANDOM
@@ -130,6 +109,8 @@ def _score(model: Any, pieces: list[Piece], split: str, plan: Plan) -> Score | N
             units = np.full(len(X), k) if groups is None else groups
             new = np.flatnonzero(~np.isin(row_keys(X), seen))
             X, y, units = X[new], y[new].to_numpy(), units[new]
+            if not len(new):
+                continue
             answers = model.predict(X[::step])
             if model.task == "classification":
                 y, answers = class_indices(model, y), class_indices(model, answers)
@@ -138,8 +119,6 @@ def _score(model: Any, pieces: list[Piece], split: str, plan: Plan) -> Score | N
             sample.append((y[::step], answers, units[::step]))
             yield X, y
 
-    if sum(int(piece.held.sum()) for piece in pieces) == 0:
-        return None
     score = score_rows(model, held(), split)
     if plan.groups is None and not plan.ordered:
         return score

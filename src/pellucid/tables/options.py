@@ -18,7 +18,7 @@ class Reading:
     drop_rows: Annotated[str | None, "Rows to pass over, as numbered in the file: 1-3,602."] = None
     decimal: Annotated[Literal[".", ","] | None, "The decimal mark."] = None
     missing: Annotated[
-        list[str] | None, "What marks a gap. In text columns, only this and a blank then do."
+        list[str] | None, "A value that marks a gap, such as -999. May be repeated."
     ] = None
 
     @property

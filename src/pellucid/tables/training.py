@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pellucid.tables.formats import open_table
 from pellucid.tables.options import Reading, Roles, Task
-from pellucid.tables.spool import Spool, rows_that_fit
+from pellucid.tables.spool import Part, Spool, rows_that_fit
 from pellucid.tables.survey import GROUP, Schema, survey
 from pellucid.tables.table import counted, listed, notice
 
@@ -32,6 +32,11 @@ class Training:
     @property
     def large(self) -> bool:
         return self.spool is not None
+
+    @property
+    def parts(self) -> list[Part]:
+        """A large table's batches, for `schema.finish`."""
+        return self.spool.parts if self.spool else []
 
     @property
     def task(self) -> Task:
