@@ -1,10 +1,25 @@
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from pellucid import PrototypeClassifier
+from pellucid import (
+    HardCoreClassifier,
+    PerceptronClassifier,
+    PerceptronRegressor,
+    PrototypeClassifier,
+    RBFClassifier,
+    RBFRegressor,
+)
 
 
 @parametrize_with_checks(
-    [PrototypeClassifier(), PrototypeClassifier(algorithm="classic")],
+    [
+        PrototypeClassifier(),
+        PrototypeClassifier(algorithm="classic"),
+        PerceptronClassifier(),
+        PerceptronRegressor(),
+        HardCoreClassifier(),
+        RBFClassifier(),
+        RBFRegressor(),
+    ],
     expected_failed_checks=lambda _: {
         "check_sample_weight_equivalence_on_dense_data": "weights are not repeated rows"
     },
