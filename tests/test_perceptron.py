@@ -105,6 +105,13 @@ def test_divergence_names_the_learning_rate(solver, batch_size):
         net.set_params(activation="relu").fit(X, X.sum(1))
 
 
+@pytest.mark.parametrize("activation", ["relu", "sigmoid"])
+def test_a_classifier_that_is_thrown_out_of_range_has_diverged_too(activation):
+    net = PerceptronClassifier(solver="sgd", activation=activation, learning_rate=200, **FIXED)
+    with pytest.raises(ValueError, match=r"diverged.*learning_rate=200"):
+        net.fit(X, y)
+
+
 def test_contrasting_zeroes_and_rounds_weights_while_accuracy_holds():
     plain, sharp = (
         PerceptronClassifier(hidden_layer_sizes=(24,), contrast=asked).fit(X, y)

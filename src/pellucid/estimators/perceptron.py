@@ -83,7 +83,7 @@ class _Perceptron(Backpropagation):
             data, job, names = reader._prepare(X, y, sample_weight, None)
             settings, past = self._settings(), Past.of(data, len(data), young=True)
             net = new_perceptron(data, self._hidden() or _STREAM_UNITS, settings, job.rng(5))
-        self._remember(one_epoch(net, data, job, settings), past)
+        self._remember(one_epoch(net, data, job, settings, past.seen), past)
         self._unassembled = settings, names, replace(job, splits=(), report=None)
         self.n_features_in_ = len(data.columns)
         if names:

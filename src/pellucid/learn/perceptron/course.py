@@ -110,14 +110,20 @@ class Course:
             rest = (self._layout, self.rule, self._segments(state), self.rows, self._scratch)
             kernel.train(state, step, epoch, rates, *rest, figures)
         history = self._history(figures)
-        weight = abs(state[VALUE]).max() * min(1, self.settings.slope)
-        if not (history[-1, 0] < _HUGE**2 and weight < _HUGE):
-            rate = self.settings.rate or self.schedule.rate
-            raise ValueError(
-                f"Training diverged by epoch {epoch + count} with learning_rate={rate:g}. "
-                f"Try a lower learning rate, such as {min(rate / 10, 0.01):g}."
-            )
+        if not (history[:, 0].max() < _HUGE**2 and self.largest_weight < _HUGE):
+            raise self.divergence(first + count)
         return history
+
+    @property
+    def largest_weight(self) -> float:
+        return float(abs(self.parameters.state[VALUE]).max() * min(1, self.settings.slope))
+
+    def divergence(self, epochs: int) -> ValueError:
+        rate = self.settings.rate or self.schedule.rate
+        return ValueError(
+            f"Training diverged by epoch {self.before + epochs} with learning_rate={rate:g}. "
+            f"Try a lower learning rate, such as {min(rate / 10, 0.1):g}."
+        )
 
     def measure(self) -> Array:
         return self._history(self._measure(self.rows, self.n_rows)).ravel()

@@ -69,9 +69,10 @@ def fit_onward(
     return Fit(fit.network, rows, fit.scores[rows], name), net
 
 
-def one_epoch(net: Perceptron, data: Data, job: Job, settings: Settings) -> Perceptron:
+def one_epoch(net: Perceptron, data: Data, job: Job, settings: Settings, seen: int) -> Perceptron:
     """Learn from each row once, at a steady rate."""
-    trainer = Trainer(data, None, settings, job, Journal(), _seed(job))
+    settings = replace(settings, batch=settings.batch or 32)
+    trainer = Trainer(data, None, settings, job, Journal(), _seed(job), seen)
     return trainer.train(net, 1, 1.0 if settings.classic or settings.rate else 0.3, steady=True)
 
 

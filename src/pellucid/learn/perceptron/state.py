@@ -91,7 +91,7 @@ def new_perceptron(
     if settings.squashed and not data.classifies:  # the targets are to run from 0.1 to 0.9
         span[1] = np.ptp(data.target, axis=0).clip(1e-6) / 0.8
         span[0] = data.target.min(0) - 0.1 * span[1]
-    weights = []
+    weights: list[Array] = []
     for n_in, n_out in pairwise([len(inputs), *hidden, data.head.width]):
         squeezed = settings.activation == "tanh" or len(weights) == len(hidden)
         reach = ((3 if squeezed else 6) / n_in) ** 0.5 / settings.slope

@@ -16,6 +16,7 @@ from pellucid.learn.perceptron.course import Course, coded_rows, rounded_up
 from pellucid.learn.perceptron.state import Perceptron, Settings
 from pellucid.network.layers import Array
 
+_LARGE = 50  # a weight that only pays if the network has learnt something
 _LEAST_EPOCHS, _LEAST_STEPS = 30, 500  # in one stage of growth
 
 
@@ -29,6 +30,7 @@ class Trainer:
     job: Job
     journal: Journal
     seed: int
+    seen: int = 0  # in a stream, the rows so far; they set the penalties and the noise
     _rows: Array | None = None
 
     @property
@@ -62,6 +64,8 @@ class Trainer:
             stopping = replace(stopping, patience=None)
         history, reason = run_epochs(course, epochs, stopping, self.job, self.journal)
         p = course.parameters
+        if not steady and course.largest_weight > _LARGE and history[-1, 0] > self._blind(net):
+            raise course.divergence(len(history))  # its units are saturated or dead
         return replace(
             net,
             inputs=net.inputs.bent(p.view("rises")),
@@ -78,6 +82,14 @@ class Trainer:
         """The figures of an epoch in which nothing is learnt."""
         return self._course(net, 1, 1.0, True).measure()
 
+    def _blind(self, net: Perceptron) -> float:
+        """Nearly the mean error of a network that ignores its inputs."""
+        data = self.data
+        if data.classifies:
+            shares = np.bincount(data.target, data.weights) / data.weights.sum()
+            return float(0.95 * (1 - shares @ shares))
+        return float(0.95 * (data.target / net.span[1]).var(0).sum())
+
     def _course(self, net: Perceptron, epochs: int, pace: float, steady: bool) -> Course:
         data, settings, n = self.data, self.settings, len(self.data)
         bends = settings.bends and not settings.classic and bool((net.inputs.counts > 1).any())
@@ -85,7 +97,7 @@ class Trainer:
             self._rows = coded_rows(net, [data, *filter(None, [self.held])], bends)
         # Few rows in many dimensions leave the most room between them for noise to fill.
         n_curves = 0 if settings.classic else int(np.flatnonzero([1, *net.inputs.counts])[-1])
-        noise = (0.4 if data.classifies else 0.12) * (n_curves / n) ** 0.5
+        noise = (0.4 if data.classifies else 0.12) * (n_curves / (self.seen or n)) ** 0.5
         rule = Rule(
             n_train=n,
             batch=self.batch,
@@ -102,7 +114,7 @@ class Trainer:
 
     def _parameters(self, net: Perceptron) -> Parameters:
         """Adam's penalties weigh less as rows grow many. Only the first layer has a lasso."""
-        n, inputs = len(self.data), net.inputs
+        n, inputs = self.seen or len(self.data), net.inputs
         alpha, scale = self.settings.alpha, 1.0 if self.data.classifies else 0.05
         ridge = scale * alpha / n
         lasso = scale * 0.35 * min(alpha, alpha**0.5) / (1000 * n) ** 0.5
