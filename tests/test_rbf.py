@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import BASES
-from sklearn.datasets import load_diabetes, load_digits, make_circles
-from sklearn.linear_model import RidgeCV
+from sklearn.datasets import load_diabetes, load_digits, make_blobs, make_circles
+from sklearn.linear_model import RidgeClassifier, RidgeCV
 from sklearn.model_selection import train_test_split
 
 import pellucid
@@ -213,3 +213,10 @@ def test_the_example_draws_its_forecast(example, tmp_path, capsys):
     example["main"](str(tmp_path / "forecast.png"))
     assert (tmp_path / "forecast.png").read_bytes().startswith(b"\x89PNG")
     assert "50 units" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("algorithm", ["evolution", "kmeans"])
+def test_rounding_spares_an_unrefined_network_of_many_classes(algorithm):
+    X, y = make_blobs(1500, 10, centers=25, cluster_std=4, random_state=0)
+    network = RBFClassifier(algorithm=algorithm, n_units=30, refine=False).fit(X, y)
+    assert network.score(X, y) > RidgeClassifier().fit(X, y).score(X, y)

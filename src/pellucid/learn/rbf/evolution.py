@@ -10,7 +10,7 @@ from pellucid.learn.data import Job
 from pellucid.learn.rbf.units import Sample, Units, best_stretch, spacing
 from pellucid.network.layers import Array
 
-_ROUNDS, _ROUGH_ROUNDS = 30, 2
+_ROUNDS, _ROUGH_ROUNDS = 5, 2  # more gain nothing on large tables, and memorise small ones
 _GENERATIONS = 3  # in a round: the paper's b
 _NARROWEST, _WIDEST = 0.25, 1.0  # the interval of widths, as shares of the founders' spacing
 _ALIKE = 0.9  # the cosine between two units' answers that makes them duplicates

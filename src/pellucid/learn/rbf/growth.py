@@ -9,12 +9,13 @@ import numpy as np
 from pellucid.learn.compact import compact
 from pellucid.learn.data import Data, Job
 from pellucid.learn.inputs import plan_inputs
-from pellucid.learn.losses import softmax
+from pellucid.learn.losses import best_sharpness, softmax
 from pellucid.learn.rbf.refine import Refiner, State
 from pellucid.learn.rbf.start import Form, empty_state
 from pellucid.learn.rbf.units import Basis, Placer, Sample, solve_output, targets_of
 from pellucid.learn.sizing import Fit, Stage, choose_size, in_sample
 from pellucid.network.graph import Network
+from pellucid.network.layers import Dense
 
 _SEARCH_ROWS = 4000  # that place units which will not be refined
 _ROUGH_ROWS = 500  # that place units which will
@@ -48,8 +49,12 @@ class Learner:
 
         few = data.sample(max(_SEARCH_ROWS, 10 * count), rng)
         units = self.place(sample(few), count, False, job, rng)
-        layers = units.layers(self.basis, solve_output(sample(data), units)[0])
-        return Network(inputs.n_columns, inputs.coded(), layers)
+        output = solve_output(sample(data), units)[0]
+        if data.classifies:  # scores of 0 to 1 give flat probabilities, which hide rounding's harm
+            scores = sample(few).answers(units).T @ output.weights.T + output.bias
+            sharpness = best_sharpness(scores, few)
+            output = Dense(sharpness * output.weights, sharpness * output.bias)
+        return Network(inputs.n_columns, inputs.coded(), units.layers(self.basis, output))
 
     def _placed_stages(self, data: Data, job: Job, _: np.random.Generator) -> Iterator[Stage]:
         for count in _sizes(data, job):
@@ -103,7 +108,7 @@ class Learner:
 
 
 def _forms(data: Data) -> dict[str, Form]:
-    """A few rows of a quantity can be fitted too well to show their own noise, so also assume some."""
+    """A few rows can be fitted too well to show a quantity's noise, so some forms assume it."""
     forms = {"columns": Form(False), "projection": Form(True)}
     if not data.classifies and len(data) < _FEW_ROWS:
         forms |= {"smoothed columns": Form(False, 0.3), "smoothed projection": Form(True, 2.0)}
@@ -120,5 +125,6 @@ def _sizes(data: Data, job: Job) -> Iterator[int]:
     if job.max_bytes is not None:
         count = int(np.clip(job.max_bytes // (8 * (len(data.usable) + data.head.width)), 1, count))
     yield count
-    while (count := 2 * count) <= min(_MOST_UNITS, len(data) // _ROWS_PER_UNIT):
+    most = min(max(_MOST_UNITS, 4 * data.head.width), len(data) // _ROWS_PER_UNIT)
+    while (count := 2 * count) <= most:
         yield count
