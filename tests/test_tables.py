@@ -159,6 +159,11 @@ def test_ids_times_text_and_unlabelled_rows_are_left_out_with_a_notice(read, cap
     assert all(word in caplog.text for word in [*map(repr, extras), "1 row with no value"])
 
 
+def test_names_that_look_like_patterns_are_only_names(read):
+    found = read(CLEAN.rename({"torque": "^.*$", "state": "*"}), target=["*"])
+    assert found.frame.rows() == CLEAN.rows()
+
+
 def test_options_override_the_guesses(read):
     found = read(CLEAN, target=["1"], ignore=["DRIFT"], categorical=["speed"])
     assert (found.task, found.targets) == ("regression", ["torque"])

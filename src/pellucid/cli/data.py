@@ -26,6 +26,7 @@ from pellucid.tables.training import read_training as read_training
 
 UNKNOWN = -1  # in `Batch.truth`: a label that is none of the model's classes
 UNLABELLED = -2
+_MOST_NOTICES = 5
 
 
 class Batch(NamedTuple):
@@ -78,14 +79,15 @@ def batches(
     kept = list(dict.fromkeys(replace(table, names=names).find(x, "--keep") for x in keep))
     kept_as = [table.names[names.index(name)] for name in kept]
     outputs = [] if labelled is False else _targets(targets, names, table, inputs, bool(labelled))
+    pairs = list(zip(inputs, model.columns, strict=True))
+    numeric = [name for name, column in pairs if column.kind == "number" and name not in kept_as]
     reader, start = _Reader(Numbers(table, reading)), 0
     for frame in table.batches(reader.numbers.plain):
         if not start:
             reader.numbers.learn(frame, inputs + outputs)
-        pairs = zip(inputs, model.columns, strict=True)
+            frame = reader.numbers.parse_plain(frame, numeric)
         X = pl.DataFrame([reader.column(frame, a, b).alias(b.name) for a, b in pairs])
         y, truth = reader.target(frame, outputs, model) if outputs else (None, None)
-        reader.numbers.plain.difference_update(kept_as)
         carried = pl.DataFrame([frame[a].alias(b) for a, b in zip(kept_as, kept, strict=True)])
         yield Batch(X, y, truth, start, carried)
         start += len(frame)
@@ -164,7 +166,8 @@ class _Reader:
         self.strange: list[str] = []
 
     def column(self, frame: pl.DataFrame, name: str, column: Column) -> pl.Series:
-        if column.kind == "number" or (column.kind == "boolean" and frame[name].dtype != pl.String):
+        spelt = frame[name].dtype in (pl.String, pl.Categorical, pl.Enum)
+        if column.kind == "number" or (column.kind == "boolean" and not spelt):
             values = self.numbers.read(frame, name)
             return values if column.kind == "number" else values != 0
         known = column.categories if column.kind == "category" else (*BOOLEANS, "1", "0")
@@ -209,10 +212,13 @@ class _Reader:
 
     def tell(self) -> None:
         self.numbers.say_assumed()
-        for name, count in self.unseen.items():
+        for name, count in self.unseen.most_common(_MOST_NOTICES):
             notice(
                 f"{name!r} has {counted(count, 'value')} of unseen categories, such as "
                 f"{short(self.example[name])!r}; each was read as a gap."
             )
+        if rest := self.unseen.most_common()[_MOST_NOTICES:]:
+            total = counted(sum(count for _, count in rest), "value")
+            notice(f"So were {total} in {counted(len(rest), 'other column')}.")
         if self.strange:
             notice(f"The model has no class for some labels, such as {listed(self.strange)}.")

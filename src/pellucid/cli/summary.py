@@ -15,7 +15,7 @@ _BASES = {"held-out": "held-out ", "validation": "validation ", "in-sample": "tr
 
 def percent(share: float) -> str:
     """Never rounded up to 100%."""
-    return "100%" if share == 1 else f"{min(share, 0.999):.1%}"
+    return "100%" if share > 1 - 1e-12 else f"{min(share, 0.999):.1%}"
 
 
 def line(heading: str, text: str) -> None:

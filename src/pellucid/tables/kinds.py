@@ -3,6 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from pellucid.tables.numbers import Numbers
@@ -107,7 +108,7 @@ def _guess_text(frame: pl.DataFrame, name: str) -> Guess:
 
 
 def _are_whole(values: pl.Series) -> bool:
-    return bool((values == values.floor()).all())
+    return not np.modf(values.to_numpy())[0].any()
 
 
 def _is_padded(cells: pl.Series) -> bool:
@@ -133,7 +134,9 @@ def _is_clock(name: str, values: pl.Series) -> bool:
     """Numbers that rise down the file, or count from 1970, under a name such as "time"."""
     if len(values) < 2 * _FEW:
         return False
-    since_1970 = any(6e8 * unit < values[0] < 2.5e9 * unit for unit in (1, 1e3, 1e6, 1e9))
+    array = values.to_numpy()
+    low, high = array.min(), array.max()
+    since_1970 = any(6e8 * x < low < high - x < 2.5e9 * x for x in (1, 1e3, 1e6, 1e9))
     clues = [bool(_TIME.search(name)), since_1970]
     rises = any(clues) and (values.is_sorted() or values.is_sorted(descending=True))
     return sum(clues) + rises >= 2 and values.n_unique() > 2 * _FEW

@@ -75,6 +75,8 @@ def usual_width(rows: Sequence[Sequence[str]]) -> int:
 
 def names_of(cells: Sequence[str]) -> list[str]:
     names = [tidy(cell) or f"column_{j}" for j, cell in enumerate(cells, 1)]
+    # Polars takes * and ^…$ for patterns. A space stops that, and names match despite padding.
+    names = [name + " " * bool(re.fullmatch(r"\*|\^.*\$", name)) for name in names]
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
         raise ValueError(
             f"Two columns are named {short(repeated[0])!r}; rename one, or pass --no-header if "

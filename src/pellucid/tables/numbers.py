@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 from pellucid.tables.options import Reading
@@ -33,9 +34,7 @@ class Numbers:
     reading: Reading
     marks: dict[str, str] = field(default_factory=dict)
     usual: str | None = None  # the mark of columns that do not show their own
-    plain: set[str] = field(
-        default_factory=set
-    )  # columns that a quick reader may parse from now on
+    plain: set[str] = field(default_factory=set)  # columns that a quick reader may parse
     gaps: set[str] = field(default_factory=set)  # the words that have stood for a missing number
     assumed: dict[str, str] = field(default_factory=dict)  # a cell that `usual` settled, by column
 
@@ -53,14 +52,32 @@ class Numbers:
         if len(found := set(self.marks.values())) == 1:
             self.usual = found.pop()
 
+    def parse_plain(self, frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+        """Parse, all at once, those of the columns that hold only ordinary numbers and blanks."""
+        types = frame.schema
+        texts = [name for name in names if types[name] == pl.String and not self._doubts(name)]
+        if not texts or self.reading.missing:
+            return frame
+        cells = frame[texts]
+        values = cells.cast(pl.Float64, strict=False)
+        lost = np.subtract(values.null_count().row(0), cells.null_count().row(0))
+        padded = cells.select(pl.all().str.contains(r"^0\d").any()).row(0)
+        plain = [x for x, n, pad in zip(values, lost, padded, strict=True) if not n and not pad]
+        self.plain.update(x.name for x in plain)
+        return frame.with_columns(plain)
+
     def attempt(self, frame: pl.DataFrame, name: str) -> tuple[pl.Series, pl.Series]:
         """The column as floats, and which rows hold something that is neither number nor gap."""
         cells = frame[name]
+        if cells.dtype == pl.Float64 and not self.reading.missing:
+            return cells.fill_nan(None), pl.Series(np.zeros(len(cells), bool))
         cells = cells.cast(pl.String) if cells.dtype in (pl.Categorical, pl.Enum) else cells
         values = cells.cast(pl.Float64, strict=False)
         stray = values.is_null() & cells.is_not_null()
         if cells.dtype == pl.String and (self._doubts(name) or stray.any()):
-            values = _parse(cells, self._mark(name) or self._settle(frame, name))
+            doubtful = cells if self._doubts(name) else cells.filter(stray)
+            if doubtful.str.contains(r"\d").any():
+                values = _parse(cells, self._mark(name) or self._settle(frame, name))
             gaps = cells.str.to_lowercase().is_in(NUMBER_GAPS)
             stray = values.is_null() & cells.is_not_null() & ~gaps
         if missing := self.reading.missing:
@@ -113,9 +130,7 @@ class Numbers:
         name = cells.name
         if values.null_count() > cells.null_count():
             self.gaps.update(cells.filter(values.is_null()).drop_nulls().unique())
-        if cells.cast(pl.Float64, strict=False).count() == cells.count() and not self._doubts(name):
-            self.plain.add(name)
-        elif self.usual and name not in self.marks and name not in self.assumed:
+        if self.usual and name not in self.marks and name not in self.assumed:
             other = "," if self.usual == "." else "."
             grouped = cells.filter(cells.str.contains(rf"\d[{other}]\d"))
             self.assumed |= {name: grouped[0]} if len(grouped) else {}

@@ -105,6 +105,8 @@ class _Surveyor:
             name for name in filled if name not in self.guesses and name not in self.ignored
         ]:
             self.numbers.learn(frame, new)
+            free = [x for x in new if x not in self.targets and x not in self.given]
+            frame = self.numbers.parse_plain(frame, free)
             self.guesses |= {name: self._guess(frame, name) for name in new if len(frame)}
         columns = [self._column(frame, name) for name in names if self._kind(name) != "unused"]
         if self.group:
@@ -175,7 +177,8 @@ class _Surveyor:
         if len(gone) == len(inputs):
             raise ValueError(
                 f"The table has no column to learn from, beside the target {self.targets[0]!r}. "
-                "If its cells were cut wrongly, pass --separator."
+                "--numeric or --categorical keeps one that was left out, and --separator cuts the "
+                "cells differently."
             )
         return [name for name in inputs if name not in gone]
 
