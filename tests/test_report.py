@@ -65,7 +65,7 @@ def with_classes(count):
 @cache
 def with_quantities():
     X, _ = readings(700)
-    noise = np.random.default_rng(0).normal(size=700)
+    noise = np.random.default_rng(1).normal(size=700)
     y = pd.DataFrame({"power": X.torque * X.speed / 9549, "wear": X.temperature + 3 * noise})
     model = fit("RBFRegressor", X[:400], y[:400], algorithm="kmeans", n_units=6)
     return model, X, y, make_report(model, X[400:], y[400:])
