@@ -62,6 +62,7 @@ class Rows(NamedTuple):
     positions: Floats  # (tiles, inputs, TILE)
     labels: Floats  # (tiles, 1 + targets, TILE): the weight, then the class or the quantities
     noise: Floats  # a pool of numbers to add to the inputs, a power of two and a TILE long
+    blurs: Floats  # each input's multiple of the noise, while errors have a variance of 1
 
 
 class Loss(NamedTuple):
@@ -184,11 +185,12 @@ def train(
         start, stop = b * len(order) // len(rates), (b + 1) * len(order) // len(rates)
         for t in order[start:stop]:
             curves_forward(rows.positions[t], net.segments, x)
-            blur = np.sqrt(loss.variance[0])  # a precise fit gets little noise
+            spread = np.sqrt(loss.variance[0])  # a precise fit gets little noise
             for j in range(n_in):
                 chance = chance * 6364136223846793005 + 1442695040888963407
                 at = (chance >> 33) & (len(rows.noise) - TILE - 1)
-                store(x, j, fma(load_at(rows.noise, at, TILE), blur, load(x, j)))
+                noise = load_at(rows.noise, at, TILE)
+                store(x, j, fma(noise, spread * rows.blurs[j], load(x, j)))
             fill(x[n_in:], m, 0.0)
             add_products(x, layers.projection, x[n_in:])
             for k in range(n_units):

@@ -50,7 +50,7 @@ class State:
     inputs: Inputs
     first_rises: Array
     layers: Layers
-    blur: float  # the noise that training adds to each input, for errors of variance 1
+    blurs: Array  # the noise that training adds to each input, for errors of variance 1
     doubt: float  # the least variance of a quantity's errors that training will believe
     variance: float = 1.0  # of a quantity's errors
 
@@ -90,7 +90,7 @@ class Refiner:
         batch = int(np.clip(n_tiles // 8, 1, recipe.batch))
         steps = int(effort * max(recipe.steps, recipe.epochs * n_tiles / batch))
         parameters, variance = self._parameters(state), np.array([state.variance], np.float32)
-        rows = radial.Rows(self.positions, self.labels, state.blur * self.noise)
+        rows = radial.Rows(self.positions, self.labels, self.noise, state.blurs)
         advance = partial(
             _advance, state, rows, radial.Loss(self.classifies, variance, state.doubt)
         )
