@@ -7,15 +7,17 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import emlearn
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.peers import preparation
-from benchmarks.tables import Table
+from benchmarks.tables import Split, Table
 from pellucid.export import cortex
+
+with np.errstate():  # emlearn makes NumPy raise on underflow as it is imported
+    import emlearn
 
 MAIN = """
 #include <stdint.h>
@@ -79,9 +81,9 @@ def largest(code: Callable[[int], str], cost: tuple, budget: int, rows: np.ndarr
     return {"flash": flash, "answers": answers, "instructions": counts.mean()}
 
 
-def candidates(table: Table, budget: int) -> list[dict]:
-    """One of each kind that fits, with its accuracy on the first fold's test rows."""
-    train, test = table.folds()[0]
+def candidates(table: Table, split: Split, budget: int) -> list[dict]:
+    """One of each kind that fits, with its accuracy on the test rows."""
+    train, test = split
     coding = preparation().fit(table.X.iloc[train])
     X, y = coding.transform(table.X), np.unique(table.y, return_inverse=True)[1]
     found = []

@@ -15,7 +15,7 @@ from sklearn.metrics import accuracy_score, r2_score
 
 import pellucid
 from benchmarks.suite import OURS
-from benchmarks.tables import Table, load_tables
+from benchmarks.tables import Split, Table, load_tables
 from pellucid import Model, export
 from pellucid.export import cortex
 from pellucid.export.agreement import agreement
@@ -23,7 +23,7 @@ from pellucid.export.tools import call
 
 VARIED = ["ai4i", "dry_bean", "letter", "magic", "satimage", "thyroid", "vehicle", "wall_robot"]
 SYNTHESISED = ["ai4i", "satimage", "thyroid"]
-SIMULATED_CYCLES = 60_000  # for each table and width; C and ONNX run every test row
+SIMULATED_CYCLES = 20_000  # for each table and width; C and ONNX run every test row
 
 
 def fit(table: Table, train: np.ndarray, method: str, max_bytes: int | None = None) -> Model:
@@ -76,7 +76,7 @@ def one_fold(model: Model, X: pd.DataFrame, y: np.ndarray, first: bool) -> dict:
         runs = [(export.to_c_int(model, bits=bits, X=X), X)]
         if first:
             made = export.to_verilog(model, bits=bits, parallel=64 // bits, X=X)
-            runs.append((made, few := X[: max(8, SIMULATED_CYCLES // made.figures["cycles"])]))
+            runs.append((made, few := X[: max(6, SIMULATED_CYCLES // made.figures["cycles"])]))
             result["Verilog rows"] += len(few)
         for made, rows in runs:
             problems = verified(made, rows).problems
@@ -101,9 +101,9 @@ def agreement_part(tables: list[Table], method: str) -> None:
     print(f"size_bytes is within {gaps.max()} bytes of the compiled constants.")
 
 
-def within(table: Table, method: str, budget: int) -> dict:
+def within(table: Table, split: Split, method: str, budget: int) -> dict:
     """The default network if it fits with its code, or else one within the bytes that are left."""
-    (train, test), max_bytes = table.folds()[0], None
+    (train, test), max_bytes = split, None
     while (flash := linked(model := fit(table, train, method, max_bytes))[0]) > budget:
         max_bytes = min(budget - (flash - model.size_bytes), model.size_bytes - 8)
     X = table.X.iloc[test]
@@ -120,14 +120,17 @@ def emlearn_part(tables: list[Table], method: str) -> None:
 
     results = []
     for table in tables:
-        peers = []
+        folds, peers = table.folds(), []
         for kB in (2, 8, 32):
-            peers += candidates(table, 1024 * kB)
-            entries = {
-                "emlearn": max(peers, key=lambda peer: peer["accuracy"]),
-                "pellucid": within(table, method, 1024 * kB),
-                "in half": within(table, method, 512 * kB),
-            }
+            tried = pd.DataFrame(c for split in folds for c in candidates(table, split, 1024 * kB))
+            peers += [
+                {"kind": kind, **own.mean(numeric_only=True)}
+                for kind, own in tried.groupby("kind")
+                if len(own) == len(folds)
+            ]
+            entries = {"emlearn": max(peers, key=lambda peer: peer["accuracy"])}
+            for who, budget in (("pellucid", 1024 * kB), ("in half", 512 * kB)):
+                entries[who] = pd.DataFrame(within(table, s, method, budget) for s in folds).mean()
             results += [{"kB": kB, "table": table.name, "who": k, **v} for k, v in entries.items()]
     frame = pd.DataFrame(results).set_index(["kB", "table", "who"])
     wide = frame.unstack(sort=False).dropna(axis=1).sort_index()

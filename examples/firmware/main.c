@@ -24,10 +24,10 @@ static void judge(const char *title, float torque, float speed, float temperatur
 
 int main(void)
 {
-    judge("normal load: ", 48.0f, 1540.0f, 70.0f, PUMP_GRADE_M);
-    judge("high torque: ", 68.0f, 1140.0f, 70.0f, PUMP_GRADE_M);
-    judge("hot, grade L: ", 48.0f, 1540.0f, 86.0f, PUMP_GRADE_L);
-    judge("no speed reading: ", 48.0f, NAN, 70.0f, PUMP_GRADE_H);
-    judge("speed in the wrong unit: ", 48.0f, 25.7f, 70.0f, PUMP_GRADE_H);
+    judge("normal load: ", 40.0f, 1500.0f, 60.0f, PUMP_GRADE_M);
+    judge("high torque: ", 68.0f, 1400.0f, 60.0f, PUMP_GRADE_M);
+    judge("hot and slow: ", 40.0f, 1330.0f, 74.0f, PUMP_GRADE_L);
+    judge("no speed reading: ", 40.0f, NAN, 60.0f, PUMP_GRADE_H);
+    judge("speed in the wrong unit: ", 40.0f, 25.0f, 60.0f, PUMP_GRADE_H);
     return 0;
 }

@@ -58,16 +58,17 @@ def run_c(check: Check, folder: Path, rows: Array, emulated: bool) -> Ran:
 def run_verilog(check: Check, integers: IntegerNetwork, folder: Path, values: Array) -> Ran:
     """The export's own bench on these rows. The answers are as `verilog.answers` gives them."""
     bench, model = f"{check.name}_tb", check.model
-    sources = (folder / f"{bench}.v", folder / check.main_file)
+    sources = (f"{bench}.v", check.main_file)
     long = check.cycles * len(values) > _ICARUS_CYCLES
     settings = (f"ROWS={len(values)}", "TRACE=1")
     with tempfile.TemporaryDirectory() as work:
+        for source in sources:  # Verilator's makefiles cannot take every path
+            shutil.copyfile(folder / source, Path(work, source))
         Path(work, f"{bench}.hex").write_text(vector_file(model, integers, values))
         if all(map(shutil.which, ("verilator", "make", "g++"))) and (
             long or not shutil.which("iverilog")
         ):
             tool, options = "verilator", [f"-G{setting}" for setting in settings]
-            options += ["-MAKEFLAGS", "OPT_GLOBAL=-O0 OPT_FAST=-O1"]  # building takes the longest
             call(work, tool, "--binary", "-Wno-fatal", "-o", "run", *options, *sources)
             text = call(work, Path(work, "obj_dir", "run"))
         else:
