@@ -70,7 +70,9 @@ def test_gradients_match_finite_differences(basis, projected, classifies):
     }
 
     def loss(rises, **layers):
-        state = refine.State(basis, empty.inputs.bent(rises), rises, Layers(**layers), 0.0, 0.0)
+        state = refine.State(
+            basis, empty.inputs.bent(rises), rises, Layers(**layers), empty.blurs, 0.0
+        )
         scores = outputs(state.network(), data.values)
         if classifies:
             return -data.weights @ log_softmax(scores, 1)[np.arange(50), target] / 64
@@ -78,7 +80,7 @@ def test_gradients_match_finite_differences(basis, projected, classifies):
 
     refiner = refine.Refiner(data, empty.inputs, Job(), rng)
     parameters = Parameters(**{name: Block(value) for name, value in values.items()})
-    rows = Rows(refiner.positions, refiner.labels, 0 * refiner.noise)
+    rows = Rows(refiner.positions, refiner.labels, refiner.noise, 0 * empty.blurs)
     one_still_step = np.zeros(1, np.int32), np.zeros(1, np.float32)
     refine._advance(
         empty, rows, Loss(classifies, np.float32([0.7]), 0.0), parameters, *one_still_step
@@ -95,7 +97,7 @@ def test_noise_spares_classes_that_lie_in_a_faint_direction():
     x = rng.normal(size=(300, 1)) + 0.03 * rng.normal(size=(300, 8))
     faint, plain = x[:, 0] > x[:, 1], x[:, 0] + rng.normal(size=300) > 0
     blurs = [
-        empty_state(data_of(x, y.astype(int)), "gaussian", Form(True), rng).blur
+        empty_state(data_of(x, y.astype(int)), "gaussian", Form(True), rng).blurs[0]
         for y in (faint, plain)
     ]
     assert blurs[0] < blurs[1] / 5

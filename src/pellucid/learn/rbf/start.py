@@ -34,12 +34,13 @@ def empty_state(data: Data, basis: Basis, form: Form, rng: np.random.Generator) 
     # then faint directions carry the answer, and noise would drown them.
     ridge = best_ridge(_RIDGES, strengths, reach, targets.var(0).sum(), len(x))[0]
     blur = min((ridge * len(x)) ** 0.5, 2.3 * len(inputs) ** 0.4) / len(data) ** 0.5
+    blurs = (blur * (4 * x.var(0)).clip(max=1)).astype(np.float32)  # rare flags get little
     projection = (
         _telling(strengths, reach / (targets.std(0) + 1e-6)) @ axes if form.projected else x[:0]
     )
     none, n_out = np.empty((0, len(projection) or len(inputs))), data.head.width
     layers = Layers(projection, none, none, np.empty(0), np.empty((n_out, 0)), np.zeros(n_out))
-    return State(basis, inputs, inputs.rises, layers, blur, form.doubt)
+    return State(basis, inputs, inputs.rises, layers, blurs, form.doubt)
 
 
 def _telling(strengths: Array, reach: Array) -> Array:
