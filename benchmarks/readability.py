@@ -9,7 +9,7 @@ rules    The rule list against a CART tree with one split for each condition (`c
 novelty  AUROC at spotting a class left out of training, on the first fold of tables with four or
          more classes, for up to five classes each.
 speed    Explaining 10,000 rows, against LightGBM's `pred_contrib`, on one thread. LightGBM is timed
-         on 500 rows and scaled.
+         on 100 rows and scaled.
 """
 
 import argparse
@@ -120,7 +120,7 @@ def measure_speed(table, folds):
     if len(rows.select_dtypes("number").columns) == rows.shape[1]:
         rows = rows.to_numpy(float)  # as the peer gets them
     ours = min(seconds(explain.reasons, model, rows)[0] for _ in range(3))
-    theirs = 20 * seconds(peer.predict, coded_rows[:500], pred_contrib=True)[0]
+    theirs = 100 * seconds(peer.predict, coded_rows[:100], pred_contrib=True)[0]
     yield {"pellucid ms": 1e3 * ours, "lightgbm ms": 1e3 * theirs, "times": theirs / ours}
 
 

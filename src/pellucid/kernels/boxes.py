@@ -87,7 +87,7 @@ def fit_box(table: Binned, gains: Floats, price: float, box: Box) -> float:
     A box with no tests yet starts by discounting its losses until they balance its gains, since no
     single test might otherwise pay. Returns the box's net gain.
     """
-    counts, offers = np.zeros((3, len(gains)), np.uint32), np.zeros_like(box.allowed)
+    counts, offers = np.zeros((3, len(gains)), np.uint32), np.zeros(box.allowed.shape, bool)
     return _fit(table, gains, price, box, counts, np.zeros(offers.shape), offers)
 
 

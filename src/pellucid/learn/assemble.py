@@ -21,7 +21,7 @@ from pellucid.network.record import QUANTILES, ColumnSummary, Record
 from pellucid.network.scoring import Basis, score_classes, score_quantities
 from pellucid.network.seen import sketch
 
-_SUMMARY_ROWS = 5000
+_SUMMARY_ROWS = 3000
 _SURE_ODDS = 2.0  # an answer is `unsure` unless it is this many times as likely as the next
 
 

@@ -59,11 +59,11 @@ class Bins:
             value = np.float32((x - column.offset) * column.scale)
             return int(self.ordered[j].searchsorted(value, "right"))
 
-        wanted, coarsest = rows_below(edge), math.ceil(math.log10(abs(edge) + slack))
+        coarsest = math.ceil(math.log10(abs(edge) + slack))
         for power in range(coarsest, coarsest - 16, -1):
             below = math.floor(edge / 10.0**power)
             for x in (float(f"{below}e{power}"), float(f"{below + 1}e{power}")):
-                if abs(x - edge) <= slack and rows_below(x) == wanted:
+                if x == edge or (abs(x - edge) <= slack and rows_below(x) == rows_below(edge)):
                     return x
         return edge
 

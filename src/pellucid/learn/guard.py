@@ -28,14 +28,14 @@ _CATEGORIES = 8  # a column's commonest get an input each
 _FAR, _LOST = 128.0, 512.0  # in standard deviations: far out of range, and a gap never seen before
 _FOLDS = 3
 _PLENTY = 2000  # rows, from which the last fold's summary is as good as one of them all
-_ALARMS = 20  # false alarms to see among held-out rows, if there are enough, to place the limit
+_ALARMS = 15  # false alarms to see among held-out rows, if there are enough, to place the limit
 
 
 def fit_guard(data: Data, job: Job, network: Network, rate: float, least_margin: float) -> Guard:
     """Watch every column or, under `max_features`, those that are kept: the rest may be removed."""
     rng = job.rng(5)
     count = int(np.clip(2 * max(network.widths[1:]), 64, 256))  # a harder table needs more
-    most = max(2500, 24 * count)
+    most = max(2000, 24 * count)
     sample = data.sample(most, rng)
     watched = network.used_columns if job.max_features else range(len(data.columns))
     inputs, alarms = _inputs(data, sample, watched, rate)
@@ -45,7 +45,7 @@ def fit_guard(data: Data, job: Job, network: Network, rate: float, least_margin:
     def summary(part: Data) -> tuple[Layer, ...]:
         return _summarise(coding, part.sample(most, rng), count, rng)
 
-    wanted = int(np.clip(_ALARMS / max(rate, 1e-9), 2000, 50_000))
+    wanted = int(np.clip(_ALARMS / max(rate, 1e-9), 1500, 50_000))
     distances: list[Array] = []
     for train, held in job.splits or folds_of(rng.permutation(len(data)) % _FOLDS):
         if len(train) and len(held) and sum(map(len, distances)) < wanted:

@@ -20,7 +20,7 @@ from pellucid.network.rules import first_matches
 
 _PRICE = 0.001  # the share of rows that a test must put right
 _MOST_RULES = 100  # or one a class, if that is more
-_PATIENCE = 4  # clusters whose rule does not pay, before a short list stops growing
+_PATIENCE = 3  # clusters whose rule does not pay, before a short list stops growing
 _COUNTED_ROWS = 50_000
 
 
@@ -33,7 +33,7 @@ class _Draft:
 def learn_rules(network: Network, data: Data) -> tuple[tuple[Rule, ...], float]:
     """The rules, counted on training rows, and the share on which they match the network."""
     rng = np.random.default_rng(0)
-    sample = data.sample(min(3000 + 8 * max(network.widths[1:]), 10_000), rng)
+    sample = data.sample(min(2000 + 12 * max(network.widths[1:]), 10_000), rng)
     bins = Bins(sample, network.used_columns)
     clusters = nearest_clusters(network, sample.values)
     answers = network.winners(sample.values)
@@ -76,9 +76,10 @@ class _List:
         self.rules: list[_Draft] = []
         totals = np.bincount(answers, weights, n_classes)
         self.otherwise = int(totals.argmax())
-        # A test must gain more than one row. A rare class pays less, or it would get no rule.
+        # A rare class pays less, or it would get no rule; but a test must gain more than one row.
         one_row = totals / np.bincount(answers, minlength=n_classes).clip(1)
-        self.prices = np.maximum(np.minimum(_PRICE * totals.sum(), totals / 30), 1.001 * one_row)
+        usual = np.maximum(_PRICE * totals.sum(), 2.001 * one_row)
+        self.prices = np.maximum(np.minimum(usual, totals / 30), 1.001 * one_row)
 
     def first(self) -> Array:
         """The first rule that each row meets; one past the last for the ELSE."""
@@ -97,7 +98,7 @@ class _List:
         failures, before = 0, len(self.rules)
         shape = (len(self.table.sizes), self.table.sizes.max() + 1)
         most = max(_MOST_RULES, len(self.prices))
-        while len(self.rules) < most and failures < _PATIENCE + len(self.rules) // 4:
+        while len(self.rules) < most and failures < _PATIENCE + len(self.rules) // 8:
             wrong = said != self.answers
             if covering:
                 wrong &= first == len(self.rules)
@@ -112,9 +113,12 @@ class _List:
             same = self.answers == answer
             losses = weights * (~same if covering else ~same & ~wrong)
             box = Box(np.ones(shape, bool), np.zeros(shape[0]), np.empty(len(own), bool))
-            fit_box(self.table, weights * own - losses, self.prices[answer], box)
-            gains = weights * (same & wrong) - losses
-            if fit_box(self.table, gains, self.prices[answer], box) <= 0 or not box.tests.any():
+            net = fit_box(self.table, weights * own - losses, self.prices[answer], box)
+            if box.tests.any() and (same & wrong & ~own).any():  # it may serve other clusters too
+                net = fit_box(
+                    self.table, weights * (same & wrong) - losses, self.prices[answer], box
+                )
+            if net <= 0 or not box.tests.any():
                 spent[seed] = True
                 failures += 1
                 continue
