@@ -193,3 +193,12 @@ def test_learning_a_wider_range_keeps_the_answers_in_the_old_one():
 def test_a_wrong_argument_is_named(wrong):
     with pytest.raises(ValueError, match=next(iter(wrong))):
         PerceptronClassifier(**wrong).fit(X, y)
+
+
+def test_a_warm_start_keeps_to_the_budgets_or_says_what_it_needs():
+    rows, labels = make_blobs(200, 8, random_state=0)
+    net = PerceptronClassifier(max_iter=5, max_features=3, warm_start=True, **FIXED)
+    assert len(net.fit(rows, labels).fit(2 * rows, labels).model_.unused_features) == 5
+    with pytest.raises(ValueError, match="needs max_bytes"):
+        net.set_params(max_bytes=20).fit(rows, labels)
+    assert net.n_iter_ == 10

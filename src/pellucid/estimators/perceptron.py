@@ -11,7 +11,13 @@ from pellucid.estimators.base import Estimator, Regressor, check_choice
 from pellucid.learn.data import Data, Job
 from pellucid.learn.epochs import Epoch, epochs_of
 from pellucid.learn.intake import read_classes
-from pellucid.learn.perceptron.fit import finished, fit_onward, fit_perceptron, one_epoch
+from pellucid.learn.perceptron.fit import (
+    finished,
+    fit_onward,
+    fit_perceptron,
+    one_epoch,
+    within_limits,
+)
 from pellucid.learn.perceptron.onward import Past, adapted, continued
 from pellucid.learn.perceptron.state import Perceptron, new_perceptron
 from pellucid.learn.sizing import Fit
@@ -53,8 +59,11 @@ class _Perceptron(Backpropagation):
     def _learn(self, data: Data, job: Job) -> Fit:
         settings, journal = self._settings(), self._journal(data, job)
         if self.warm_start and "_net" in vars(self):
+            if self.max_bytes or self.max_features:  # the columns are already chosen
+                data = replace(data, usable=tuple(np.unique(self._net.inputs.source).tolist()))
             net = adapted(self._net, self._past, data, settings)
-            fit, net = fit_onward(net, data, job, settings, journal)
+            fit, net = fit_onward(net, data, replace(job, max_bytes=None), settings, journal)
+            fit = within_limits(fit, data, job)
         else:
             fit, net = fit_perceptron(data, job, settings, journal)
         self._learnt = net

@@ -85,5 +85,19 @@ def finished(net: Perceptron, data: Data, job: Job, settings: Settings) -> Fit:
     return in_sample(network, data, job)
 
 
+def within_limits(fit: Fit, data: Data, job: Job) -> Fit:
+    """A network that has been trained further cannot be resized, so it fits or is refused."""
+    network = fit.network
+    if network_bytes(network) > (job.max_bytes or np.inf):
+        network = compact(network, data, job.max_bytes)
+    size, columns = network_bytes(network), len(network.used_columns)
+    if size > (job.max_bytes or size) or columns > (job.max_features or columns):
+        raise ValueError(
+            f"The network now needs max_bytes={size} and max_features={columns}. "
+            "Allow those, or fit afresh without warm_start."
+        )
+    return fit._replace(network=network)
+
+
 def _seed(job: Job) -> int:
     return int(job.rng(6).integers(2**22))

@@ -19,7 +19,7 @@ from pellucid.learn.splits import validation_splits
 from pellucid.network.graph import Network
 
 _ROOMY = 32  # units; narrower layers get stuck too often to show that growth is over
-_WORTHWHILE = 0.98  # a doubling must bring the validation error down to this share
+_SHARE, _LEAST = 0.02, 0.001  # what a doubling must take off the validation error
 
 
 class Shape(NamedTuple):
@@ -102,7 +102,7 @@ class _Search:
                 self.nets[place] = net
                 self.called_off |= net.reason == CALLBACK
             yield Stage(net.network(settings), place[1], partial(self._finish, place, trainer))
-            stalled = width >= _ROOMY and error > _WORTHWHILE * before
+            stalled = width >= _ROOMY and before - error < _SHARE * error + _LEAST
             if leads and (self.called_off or stalled or 2 * width > widest):
                 return
             inputs, width, before = net.inputs, 2 * width, error

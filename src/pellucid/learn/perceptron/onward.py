@@ -100,10 +100,16 @@ def _union(old: tuple[str, ...], new: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def adapted(net: Perceptron, past: Past, data: Data, settings: Settings) -> Perceptron:
-    """The network, with inputs that can tell these further rows apart."""
+    """The network, with inputs that can tell these further rows apart, and every weight free."""
+    net = replace(net, fixed=())
     if past.young:
         inputs = planned_inputs(past.before(data), settings)
         return _recoded(net, inputs, inputs.rises)
+    old, new = past.rows.values, data.values
+    wider = (new < np.fmin.reduce(old)).any() or (new > np.fmax.reduce(old)).any()
+    gaps = np.isnan(old)
+    if not (wider or gaps.all(0).any() or (np.isnan(new).any(0) > gaps.any(0)).any()):
+        return net
     return _extended(net, plan_inputs(past.before(data)))
 
 
@@ -116,8 +122,7 @@ def _recoded(net: Perceptron, inputs: Inputs, first_rises: Array) -> Perceptron:
     if same:
         return net
     first = net.weights[0][places] * (places >= 0)[:, None]
-    fixed = net.fixed and (net.fixed[0][places] & (places >= 0)[:, None], *net.fixed[1:])
-    return net.rewired([first, *net.weights[1:]], fixed)
+    return net.rewired([first, *net.weights[1:]])
 
 
 def _extended(net: Perceptron, planned: Inputs) -> Perceptron:

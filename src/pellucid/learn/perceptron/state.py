@@ -74,8 +74,10 @@ class Perceptron:
 
 
 def planned_inputs(data: Data, settings: Settings) -> Inputs:
-    """Plain scaling for the classic rule, and curves for Adam."""
-    return plan_inputs(data) if settings.classic else plan_inputs(data, 12, evenness=0.5)
+    """Plain scaling for the classic rule, and curves for Adam: coarse ones in a wide table."""
+    if settings.classic:
+        return plan_inputs(data)
+    return plan_inputs(data, 12 if len(data.usable) < 500 else 4, evenness=0.5)
 
 
 def new_perceptron(

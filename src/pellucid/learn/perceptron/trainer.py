@@ -17,7 +17,6 @@ from pellucid.learn.perceptron.state import Perceptron, Settings
 from pellucid.network.layers import Array
 
 _LARGE = 50  # a weight that only pays if the network has learnt something
-_LEAST_EPOCHS, _LEAST_STEPS = 30, 500  # in one stage of growth
 
 
 @dataclass(eq=False)
@@ -43,8 +42,9 @@ class Trainer:
 
     @property
     def epochs(self) -> int:
-        """The length of one stage of growth."""
-        return max(_LEAST_EPOCHS, _LEAST_STEPS * self.batch // len(self.data))
+        """The length of one stage of growth: at least 500 steps, and few passes if rows abound."""
+        n = len(self.data)
+        return max(500 * self.batch // n, min(30, 1_000_000 // n), 4)
 
     @property
     def rate(self) -> float:
@@ -95,9 +95,7 @@ class Trainer:
         bends = settings.bends and not settings.classic and bool((net.inputs.counts > 1).any())
         if self._rows is None:
             self._rows = coded_rows(net, [data, *filter(None, [self.held])], bends)
-        # Few rows in many dimensions leave the most room between them for noise to fill.
         n_curves = 0 if settings.classic else int(np.flatnonzero([1, *net.inputs.counts])[-1])
-        noise = (0.4 if data.classifies else 0.12) * (n_curves / (self.seen or n)) ** 0.5
         rule = Rule(
             n_train=n,
             batch=self.batch,
@@ -105,12 +103,21 @@ class Trainer:
             seed=self.seed,
             adaptive=not settings.classic,
             momentum=float(settings.momentum),
-            noise=float(min(settings.alpha * min(noise, 0.25), 1)),
+            noise=self._noise(n_curves),
             n_noisy=n_curves,
         )
         schedule = Schedule(epochs * -(-n // self.batch), self.batch, pace * self.rate)
         plan = (rule, schedule, steady or settings.classic, bends)
         return Course(net, settings, self._parameters(net), self._rows, *plan, data, self.job)
+
+    def _noise(self, n_curves: int) -> float:
+        """Few rows in many dimensions leave the most room between them for noise to fill.
+
+        Classes go on gaining from it in large tables; quantities, which it blurs, do not.
+        """
+        n = self.seen or len(self.data)
+        gain, rows = (0.4, min(n, 90 * n**0.3)) if self.data.classifies else (0.12, n)
+        return float(min(self.settings.alpha * min(gain * (n_curves / rows) ** 0.5, 0.25), 1))
 
     def _parameters(self, net: Perceptron) -> Parameters:
         """Adam's penalties weigh less as rows grow many. Only the first layer has a lasso."""
@@ -118,6 +125,7 @@ class Trainer:
         alpha, scale = self.settings.alpha, 1.0 if self.data.classifies else 0.05
         ridge = scale * alpha / n
         lasso = scale * 0.35 * min(alpha, alpha**0.5) / (1000 * n) ** 0.5
+        lasso *= max(1, 2 * len(inputs) / n)  # with more inputs than rows, most must go
         bending = 0.3 * self.settings.bends * (inputs.counts[inputs.owners] > 1)
         curves = Block(inputs.rises, bending, 0, anchor=net.first_rises, ridge=15 * ridge)
         blocks = {"rises": curves}
