@@ -52,7 +52,7 @@ def _grow(recipe: Recipe, data: Data, job: Job, rng: np.random.Generator) -> Ite
         state = trainer.train(state)
         survey, stage, count = trainer.survey(state), len(trials), len(state.classes)
         yield Stage(state.network(), count, partial(finish, state, survey, stage), trials.append)
-        room = 0.97 * (job.max_bytes or math.inf) / trials[-1].size_bytes
+        room = 0.97 * (job.max_bytes or math.inf) / max(1, trials[-1].size_bytes)
         if room < 1.1:
             return
         state = _split(blurred(state, survey, stage), survey, int(count * min(2, room)), rng)
