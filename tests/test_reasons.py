@@ -152,6 +152,13 @@ def test_a_decision_that_cannot_change_has_no_counterfactual():
     assert explain.counterfactuals(model, random_rows(model, 2)) == [None, None]
 
 
+def test_a_table_of_constants_can_be_explained():
+    X = np.ones((20, 2))
+    model = PrototypeClassifier(n_jobs=1).fit(X, [0, 1] * 10).model_
+    assert explain.counterfactuals(model, X[:1]) == [None]
+    assert not explain.reasons(model, X).contributions.any()
+
+
 def test_importance_ranks_what_the_labels_depend_on():
     X, y = readings(1500, seed=3)
     ranked = {x.column: x for x in explain.importance(fitted(), X, y)}

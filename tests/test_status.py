@@ -26,6 +26,13 @@ def test_the_rate_holds_on_small_wide_tables():
     assert 0.025 < np.mean(shares) < 0.1
 
 
+def test_the_rate_holds_on_a_tall_table_and_its_rare_class_is_familiar():
+    X = np.random.default_rng(0).normal(size=(100_000, 2))
+    X[:40, 0] += 12
+    model = PrototypeClassifier(n_jobs=1).fit(X[:70_000], np.arange(70_000) < 40).model_
+    assert 0.005 < flagged(model, X[70_000:]) < 0.02 and flagged(model, X[:40]) < 0.2
+
+
 def test_the_rate_holds_on_new_groups():
     rng = np.random.default_rng(0)
     groups = np.repeat(np.arange(300), 20)

@@ -99,6 +99,8 @@ class Search:
         return self.columns[kept], self.values[kept]
 
     def flip(self, original: Array) -> Counterfactual | None:
+        if not len(self.columns):  # the network reads nothing but gaps
+            return None
         answer = int(self.network.winners(original[None])[0])
         columns, values = self._moves(original, answer)
         start = np.where(np.isnan(original), self.middles, original)

@@ -27,6 +27,7 @@ _MOST_MIXED = 128  # inputs; past this, undoing correlations would take too much
 _CATEGORIES = 8  # a column's commonest get an input each
 _FAR, _LOST = 128.0, 512.0  # in standard deviations: far out of range, and a gap never seen before
 _FOLDS = 3
+_TALL = 30  # times the rows that a summary takes
 _PLENTY = 2000  # rows, from which the last fold's summary is as good as one of them all
 _ALARMS = 15  # false alarms to see among held-out rows, if there are enough, to place the limit
 
@@ -36,9 +37,11 @@ def fit_guard(data: Data, job: Job, network: Network, rate: float, least_margin:
     rng = job.rng(5)
     count = int(np.clip(2 * max(network.widths[1:]), 64, 256))  # a harder table needs more
     most = max(2000, 24 * count)
-    sample = data.sample(most, rng)
+    tall = not job.splits and len(data) > _TALL * most
+    pool = data.sample(10 * most, rng) if tall else data
+    sample = pool.sample(most, rng)
     watched = network.used_columns if job.max_features else range(len(data.columns))
-    inputs, alarms = _inputs(data, sample, watched, rate)
+    inputs, alarms = _inputs(pool, sample, watched, rate)
     coding = Network(len(data.columns), inputs, ())
     count = max(4, min(count, _MOST_LINKS // len(inputs)))
 
@@ -47,9 +50,13 @@ def fit_guard(data: Data, job: Job, network: Network, rate: float, least_margin:
 
     wanted = int(np.clip(_ALARMS / max(rate, 1e-9), 1500, 50_000))
     distances: list[Array] = []
-    for train, held in job.splits or folds_of(rng.permutation(len(data)) % _FOLDS):
+    if tall:  # the summary sees so few of the rows that any will do as held-out
+        splits = [(np.arange(len(pool)), rng.integers(len(data), size=4 * wanted))]
+    else:
+        splits = list(job.splits) or folds_of(rng.permutation(len(data)) % _FOLDS)
+    for train, held in splits:
         if len(train) and len(held) and sum(map(len, distances)) < wanted:
-            layers = summary(data.take(train))
+            layers = summary(pool.take(train))
             rows = data.values[rng.permutation(held)[: 2 * wanted]]
             distances.append(-Network(coding.n_columns, inputs, layers).outputs(rows)[:, 0])
     if job.splits or len(data) < _PLENTY:
