@@ -9,7 +9,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pellucid import explain as explain
     from pellucid import export as export
+    from pellucid.estimators.hard_core import HardCoreClassifier as HardCoreClassifier
+    from pellucid.estimators.perceptron import PerceptronClassifier as PerceptronClassifier
+    from pellucid.estimators.perceptron import PerceptronRegressor as PerceptronRegressor
     from pellucid.estimators.prototype import PrototypeClassifier as PrototypeClassifier
+    from pellucid.estimators.rbf import RBFClassifier as RBFClassifier
+    from pellucid.estimators.rbf import RBFRegressor as RBFRegressor
     from pellucid.network.model import Model as Model
     from pellucid.network.model import load as load
 

@@ -1,4 +1,4 @@
-"""The descent engine: parameters, schedule and stopping, for every learner that follows a gradient."""
+"""The descent engine: parameters, schedule and stopping, for each learner with a gradient."""
 
 import copy
 import math
@@ -81,7 +81,6 @@ class Schedule(NamedTuple):
 Advance = Callable[[Parameters, Array, Array], None]
 
 _ROUND_WORK = 2**25  # multiply-adds between looks at the clock
-_SHARD_WORK = 2**31  # multiply-adds in a descent that is worth cutting into shards
 
 
 def descend(

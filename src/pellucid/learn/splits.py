@@ -5,6 +5,7 @@ import numpy as np
 from pellucid.learn.data import Data, Job, Split
 from pellucid.network.layers import Array
 
+_LEAST_ROWS = 15  # fewer cannot tell one size from another by holding any out
 _FOLDS = 5
 _ENOUGH = 400  # validation rows; a small table uses several folds to gather them
 _MOST_FOLDS = 3
@@ -13,6 +14,8 @@ _MOST_ROWS = 20_000  # validation rows in one fold
 
 def validation_splits(data: Data, job: Job) -> tuple[list[Split], str]:
     """The job's splits or stratified random ones, with their name. Every class gets to train."""
+    if len(data) < _LEAST_ROWS and not job.splits:
+        return [], ""
     splits = list(job.splits) or folds_of(_deal(data, job.rng(0)))
     kept: list[Split] = []
     for train, held in splits:

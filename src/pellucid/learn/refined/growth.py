@@ -10,16 +10,17 @@ from scipy.sparse import csr_array
 from sklearn.utils.extmath import randomized_svd
 
 from pellucid.learn.data import Data, Job
-from pellucid.learn.inputs import Inputs, plan_inputs
+from pellucid.learn.inputs import Inputs
 from pellucid.learn.refined.recipe import RECIPES, Recipe
 from pellucid.learn.refined.state import State
 from pellucid.learn.refined.trainer import Survey, Trainer
+from pellucid.learn.screening import screened_inputs
 from pellucid.learn.sizing import Fit, Stage, choose_size
 from pellucid.network.graph import Network
 from pellucid.network.layers import Array
 from pellucid.network.record import Trial
 
-_EVENNESS = 0.7
+_EVENNESS = 0.55
 _FINISHING_PACE = 0.7
 _OVERFIT = 0.6  # training loss below this share of the validation loss calls for more blur
 
@@ -30,10 +31,14 @@ def fit_refined(data: Data, job: Job) -> Fit:
 
 
 def _grow(recipe: Recipe, data: Data, job: Job, rng: np.random.Generator) -> Iterator[Stage]:
-    inputs = plan_inputs(data, recipe.knots, _EVENNESS)
+    inputs = screened_inputs(data, recipe.knots, _EVENNESS)
     trainer = Trainer(data, inputs, job, rng)
     state = _start(recipe, trainer, inputs)
-    step = recipe.blur_step * (len(inputs) / 16) ** 0.3 * (len(data) / 200) ** -recipe.blur_fade
+    step = (
+        recipe.blur_step
+        * (min(len(inputs), 256) / 16) ** 0.3
+        * (len(data) / 200) ** -recipe.blur_fade
+    )
     trials: list[Trial] = []
 
     def blurred(state: State, survey: Survey, stage: int) -> State:
@@ -63,23 +68,22 @@ def _start(recipe: Recipe, trainer: Trainer, inputs: Inputs) -> State:
     classes = np.arange(trainer.n_classes)
     blur = recipe.blur * (max(trainer.n_rows, 50) / 200) ** -0.7
 
-    def placed(centres: Array, projection: Array) -> State:
-        width = centres.shape[1]
-        shared, roots = np.ones(width), np.ones(centres.shape)
-        sizes = np.tile([-math.log(width), 0.0], (len(classes), 1))
+    def placed(centres: Array, projection: Array, variance: float) -> State:
+        shared, roots = np.ones(centres.shape[1]), np.ones(centres.shape)
+        sizes = np.tile([-math.log(max(variance, 1.0)), 0.0], (len(classes), 1))
         return State(inputs, inputs.rises, projection, shared, classes, centres, roots, sizes, blur)
 
     unprojected = np.empty((0, len(inputs)), np.float32)
-    survey = trainer.survey(placed(np.zeros((len(classes), len(inputs))), unprojected))
+    survey = trainer.survey(placed(np.zeros((len(classes), len(inputs))), unprojected, 1.0))
     rows = np.arange(len(survey.own))
     centres = _means(survey.places, rows, survey.own, survey.weights, len(classes))
     if not recipe.projected:
-        return placed(centres, unprojected)
+        return placed(centres, unprojected, survey.places[:2000].var(0).sum())
     spreads = [(x - x.mean(0)) / len(x) ** 0.5 for x in (survey.places[:2000], centres)]
     dimensions = min(len(inputs), max(16, min(3 * len(classes), 32)))
     _, lengths, axes = randomized_svd(np.vstack(spreads), dimensions, n_iter=2, random_state=0)
     projection = axes / (lengths[:, None] ** 2 + 0.1) ** 0.25
-    return placed(centres @ projection.T, projection)
+    return placed(centres @ projection.T, projection, dimensions)
 
 
 def _split(state: State, survey: Survey, most: int, rng: np.random.Generator) -> State:

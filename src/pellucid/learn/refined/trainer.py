@@ -84,17 +84,21 @@ class Trainer:
 
     def _parameters(self, state: State) -> Parameters:
         """Penalties are priors on the whole table, so each is divided by its rows."""
-        n, inputs = self.n_rows, state.inputs
+        n, inputs = max(self.n_rows, 50), state.inputs
         live = _padded(np.ones(state.centres.shape[1]))
         weighing = 0.0 if state.projected else 1.0
+        # Among many clusters each is seldom in a batch, so its steps must be longer.
+        haste = max(1.0, len(state.classes) / 32) ** 0.35
         start = np.log(state.first_rises)
         bending = 0.35 * (inputs.counts[inputs.owners] > 1)
         return Parameters(
             logs=Block(np.log(inputs.rises), bending, start - 5, start + 5, start, ridge=0.5 / n),
             projection=Block(state.projection, 1.8 / len(inputs) ** 0.5, ridge=0.035 / n**0.5),
-            shared=Block(_padded(state.shared), weighing, 0.0, 100 * live, live, 1.5 / n, 3.5 / n),
-            centres=Block(_padded(state.centres), 1.3),
-            roots=Block(_padded(state.roots), weighing, 0.0, 100 * live, 0.0, 2 / n, 0.7 / n),
+            shared=Block(_padded(state.shared), weighing, 0.0, 100 * live, live, 0.5 / n, 3.5 / n),
+            centres=Block(_padded(state.centres), 1.3 * haste**0.4),
+            roots=Block(
+                _padded(state.roots), weighing * haste, 0, 100 * live, 0, 2 / n, 1.8 / (haste * n)
+            ),
             sizes=Block(
                 state.sizes,
                 rate=np.array([0.7, 2.0]),
