@@ -19,6 +19,7 @@ BASELINE = {25: 0.385, 50: 0.229, 100: 0.112}
 FEW = {"classification": ["heart", "vehicle", "wdbc"], "regression": ["concrete"]}
 TASKS = {"classification": (RBFClassifier, "evolution"), "regression": (RBFRegressor, "genetic")}
 METRICS = {"classification": accuracy_score, "regression": r2_score}
+OBJECTIVES = {"classification": "AS", "regression": "MSE"}  # evorbf has no default
 UNITS = 32
 
 
@@ -74,7 +75,8 @@ def against_evorbf(options: argparse.Namespace) -> pd.DataFrame:
                 y = (table.y - table.y[train].mean()) / table.y[train].std()
             ours = TASKS[task][0](n_jobs=1).fit(X[test], y[test])  # to load the kernels
             row = rows[table.name] = {}
-            for name, network in (("pellucid", ours), ("evorbf", peer(seed=0, verbose=False))):
+            theirs = peer(obj_name=OBJECTIVES[task], seed=0, verbose=False)
+            for name, network in (("pellucid", ours), ("evorbf", theirs)):
                 started = time.process_time()
                 network.fit(X[train], y[train])
                 row[name, "CPU s"] = time.process_time() - started

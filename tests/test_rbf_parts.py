@@ -14,7 +14,7 @@ from pellucid.kernels.survival import compete
 from pellucid.learn.data import Data, Job
 from pellucid.learn.descent import Block, Parameters
 from pellucid.learn.rbf import evolution, genetic, kmeans, refine
-from pellucid.learn.rbf.start import Form, empty_state
+from pellucid.learn.rbf.start import Form, _principal_axes, empty_state
 from pellucid.learn.rbf.units import Sample, Units, solve_output, spacing
 from pellucid.network.coding import Column
 from pellucid.network.heads import Classes, Quantities
@@ -101,6 +101,13 @@ def test_noise_spares_classes_that_lie_in_a_faint_direction():
         for y in (faint, plain)
     ]
     assert blurs[0] < blurs[1] / 5
+
+
+@pytest.mark.parametrize("shape", [(30, 5), (5, 30)])
+def test_principal_axes_rebuild_the_covariance(shape):
+    x = np.random.default_rng(0).normal(size=shape)[:, [0, *range(shape[1])]]
+    strengths, axes = _principal_axes(x - x.mean(0))
+    assert_allclose(axes.T * strengths @ axes, np.cov(x.T, bias=True), atol=1e-9)
 
 
 def test_spacing_is_the_distance_to_the_nearest_that_are_not_twins():

@@ -27,8 +27,8 @@ def empty_state(data: Data, basis: Basis, form: Form, rng: np.random.Generator) 
     inputs = plan_inputs(data, n_knots, evenness=0.5)
     few = data.sample(int(np.clip(_CELLS // len(inputs), 200, 2000)), rng)
     x, targets = (a - a.mean(0, np.float64) for a in (inputs.apply(few.values), targets_of(few)))
-    _, spreads, axes = np.linalg.svd(x, full_matrices=False)
-    strengths, reach = spreads**2 / len(x), axes @ (x.T @ targets) / len(x)
+    strengths, axes = _principal_axes(x)
+    reach = axes @ (x.T @ targets) / len(x)
 
     # Input noise acts as a ridge of its variance. If a linear fit does best with little ridge,
     # then faint directions carry the answer, and noise would drown them.
@@ -41,6 +41,14 @@ def empty_state(data: Data, basis: Basis, form: Form, rng: np.random.Generator) 
     none, n_out = np.empty((0, len(projection) or len(inputs))), data.head.width
     layers = Layers(projection, none, none, np.empty(0), np.empty((n_out, 0)), np.zeros(n_out))
     return State(basis, inputs, inputs.rises, layers, blurs, form.doubt)
+
+
+def _principal_axes(x: Array) -> tuple[Array, Array]:
+    """The variances along them, and one axis a row. LAPACK's SVD can fail on repeated columns."""
+    tall = len(x) >= x.shape[1]
+    squares, vectors = np.linalg.eigh(x.T @ x if tall else x @ x.T)
+    squares = squares.clip(1e-12)
+    return squares / len(x), (vectors if tall else x.T @ vectors / np.sqrt(squares)).T
 
 
 def _telling(strengths: Array, reach: Array) -> Array:
