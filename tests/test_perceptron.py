@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_blobs, make_moons
+from sklearn.exceptions import ConvergenceWarning
 
 from pellucid import PerceptronClassifier, PerceptronRegressor
 from pellucid.network.layers import Dense
@@ -73,6 +74,11 @@ def test_a_target_stops_training_and_holds_for_the_final_network(solver, target,
     errors = ((shares / shares.sum(1, keepdims=True) - np.eye(2)[labels]) ** 2).sum(1)
     assert net.stop_reason_ == "the target" and 1 < net.n_iter_ < 2000
     assert holds(errors)
+
+
+def test_a_missed_target_warns():
+    with pytest.warns(ConvergenceWarning, match="before the target"):
+        PerceptronClassifier(max_iter=2, target_error=0, **FIXED).fit(X, y)
 
 
 def test_a_plateau_keeps_the_best_epoch():
@@ -164,6 +170,7 @@ def test_a_stream_may_start_with_one_row_and_bring_new_categories_and_ranges():
         regressor.partial_fit(part, wear[rows])
         classifier.partial_fit(part, state[rows], classes=["worn", "ok"])
     classifier = pickle.loads(pickle.dumps(classifier))
+    assert regressor.model_.record.rows == 5500
     assert regressor.score(table[5500:], wear[5500:]) > 0.95
     assert classifier.score(table[5500:], state[5500:]) > 0.9
     assert (classifier.model_.status(table[5500:]) == "unfamiliar").mean() < 0.1

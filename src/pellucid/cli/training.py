@@ -20,14 +20,14 @@ class Training:
     """Perceptrons and hard cores"""
 
     hidden: Annotated[str | None, "Each hidden layer's size, such as 16,8. Default: auto."] = None
-    activation: Annotated[str | None, "relu (the default), tanh or sigmoid."] = None
+    activation: Annotated[str | None, "relu, tanh or sigmoid. The default suits the task."] = None
     slope: Annotated[float | None, "The activation's slope. Default: 1."] = None
     solver: Annotated[str | None, "adam (the default), or sgd: classic backpropagation."] = None
     loss: Annotated[str | None, "cross_entropy (the default for classes) or squared_error."] = None
     batch_size: Annotated[int | None, "Rows an update: 1 is online, all rows is offline."] = None
     learning_rate: Annotated[float | None, "By default, it suits the solver."] = None
     momentum: Annotated[float | None, "For sgd. Default: 0.9."] = None
-    epochs: Annotated[int | None, "The epoch limit; for each size tried, if that is auto."] = None
+    epochs: Annotated[int | None, "The epoch limit. By default, it suits the table."] = None
     early_stopping: Annotated[bool | None, "Stop on a validation plateau (the default)."] = None
     patience: Annotated[int | None, "Epochs without progress that make a plateau."] = None
     target_error: Annotated[float | None, "Stop at this mean squared error."] = None

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, fields, replace
@@ -9,15 +10,16 @@ from numbers import Integral
 from typing import Any, Self, cast
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from pellucid.estimators.base import Classifier, Estimator, check_choice, check_number, column_of
 from pellucid.learn.assemble import fingerprint
 from pellucid.learn.checkpoint import Journal
 from pellucid.learn.data import Data, Job
-from pellucid.learn.epochs import Epoch, Stopping
+from pellucid.learn.epochs import LIMIT, Epoch, Stopping
 from pellucid.learn.intake import read_classes
 from pellucid.learn.perceptron.onward import Past, merged_columns
-from pellucid.learn.perceptron.state import Settings
+from pellucid.learn.perceptron.state import Perceptron, Settings
 from pellucid.network import cells, columns
 from pellucid.network.heads import Classes, Quantities
 from pellucid.network.layers import ActivationKind, Array
@@ -65,6 +67,12 @@ class Backpropagation(Estimator):
         """
         with Journal(checkpoint, resume).keeping() if checkpoint or resume else nullcontext():
             return super().fit(X, y, sample_weight, groups)
+
+    def _warn_of_missed_target(self, nets: list[Perceptron]) -> None:
+        if self._settings().stopping.has_target and any(net.reason == LIMIT for net in nets):
+            advice = "Allow more epochs or more units, or ease the target."
+            message = f"The epoch limit came before the target. {advice}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
 
     def _journal(self, data: Data, job: Job) -> Journal:
         """The journal being kept, once it is known to belong to these rows and arguments."""

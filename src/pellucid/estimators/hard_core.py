@@ -70,3 +70,4 @@ class HardCoreClassifier(BackpropagationClassifier):
             self.history_[label] = epochs_of(net.history)
             self.hidden_layer_sizes_[label], self.stop_reason_[label] = net.hidden, net.reason
         self.n_iter_ = max(map(len, self.history_.values()))
+        self._warn_of_missed_target(nets)

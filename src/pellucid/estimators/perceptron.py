@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from msgspec import structs
 
 from pellucid.estimators.backpropagation import Backpropagation, BackpropagationClassifier
 from pellucid.estimators.base import Estimator, Regressor, check_choice
@@ -67,6 +68,7 @@ class _Perceptron(Backpropagation):
         else:
             fit, net = fit_perceptron(data, job, settings, journal)
         self._learnt = net
+        self._warn_of_missed_target([net])
         return fit
 
     def _keep(self, data: Data, fit: Fit, names: list[str] | None, job: Job) -> None:
@@ -108,7 +110,8 @@ class _Perceptron(Backpropagation):
         (settings, names, job), rows = self._unassembled, self._past.rows
         rows = replace(rows, weights=rows.weights / rows.weights.mean())
         self._keep(rows, finished(self._net, rows, job, settings), names, job)
-        return self.model_
+        record = structs.replace(self.model_.record, rows=self._past.seen)
+        return structs.replace(self.model_, record=record)
 
     @property
     def history_(self) -> list[Epoch]:

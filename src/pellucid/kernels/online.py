@@ -152,6 +152,7 @@ def _epoch(
     scratch: Scratch,
     figures: Doubles,
 ) -> None:
+    """A piece, so that its many views cost no reference counting."""
     depth, work = len(net.layers), scratch.by_layer
     momentum = np.float32(_FIRST_ROW)
     for n in range(rule.n_train + 1):
