@@ -1,4 +1,4 @@
-"""Prediction, the nearest-centre kernel, threads, large fits and start-up, each beside its peers."""
+"""Prediction, the nearest-centre kernel, threads, large fits and start-up, beside the peers."""
 
 import argparse
 import os

@@ -30,11 +30,8 @@ def check_number(
     name: str, value: Any, low: float, high: float = np.inf, whole: bool = False
 ) -> None:
     """Refuse an argument unless low ≤ value ≤ high."""
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral if whole else Real)
-        or not low <= value <= high
-    ):  # type: ignore[operator]
+    numeric = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not (numeric and low <= value <= high):
         span = f"of at least {low}" if high == np.inf else f"from {low} to {high}"
         raise ValueError(f"{name} must be a {'whole ' * whole}number {span}, not {value!r}.")
 
@@ -107,7 +104,8 @@ class Estimator(BaseEstimator):
         if not table.n_rows or not table.columns:
             part = "feature" if table.n_rows else "sample"
             raise ValueError(
-                f"The table is empty: 0 {part}(s) (shape={whole.shape}) while a minimum of 1 is required."
+                f"The table is empty: 0 {part}(s) (shape={whole.shape}) "
+                "while a minimum of 1 is required."
             )
         weights = _read_weights(sample_weight, table.n_rows)
         head, target, weights = self._read_target(y, weights, kept := np.flatnonzero(weights))
@@ -171,7 +169,7 @@ class Estimator(BaseEstimator):
         self.model_ = assemble(data, fit, job, record, self.false_alarm_rate, wanted)
         self.n_features_in_ = len(data.columns)
         if names is None:
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
         else:
             self.feature_names_in_ = np.array(names, object)
 
@@ -279,7 +277,7 @@ def column_of(given: Any, n_rows: int, name: str) -> Array:
 
 
 def _names(y: Any, count: int) -> list[str]:
-    given = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
+    given: list[Any] = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
     if len(given) == count and all(isinstance(name, str) and name for name in given):
         return given
     return ["target"] if count == 1 else [f"target{k}" for k in range(count)]

@@ -44,13 +44,15 @@ def fit_batches(estimator: "Estimator", batches: Iterable[Any]) -> None:
     sampler = Sampler(counts, even, seed, scout, hard / (counts.total() * max(doubt, 1e-4)))
     sample = sampler.draw(batches)
     data, job, names = estimator._prepare(sample.X, sample.y, 1 / sample.chances, sample.groups)
+    data = dataclasses.replace(data, stands_for=counts.total() / len(data))
     job = dataclasses.replace(job, deadline=started + (estimator.max_seconds or np.inf))
     with one_blas_thread():
         fit = within_budgets(estimator._learn, data, job)
         # Scores, calibration and the status thresholds come from the rows that doubt did not pick.
         plain = np.flatnonzero(sample.draws < sample.base_chances)
         weights = (data.weights * sample.chances / sample.base_chances)[plain]
-        data = dataclasses.replace(data.take(plain), weights=np.float32(weights / weights.mean()))
+        weights = (weights / weights.mean()).astype(np.float32)
+        data = dataclasses.replace(data.take(plain), weights=weights)
         held = sample.draws[fit.rows] < sampler.even_chance
         fit = fit._replace(rows=np.searchsorted(plain, fit.rows[held]), scores=fit.scores[held])
         estimator._keep(data, fit, names, job)

@@ -1,11 +1,12 @@
 """Input curves while they learn.
 
 A row's value is held as a *position* p along its input's knots (2.5 is halfway from the third to
-the fourth), so only the heights are left to learn. The input is Σᵢ riseᵢ · (clip(p − i, 0, 1) − meanᵢ),
-which stays centred as the rises change. An input with no segments is its position.
+the fourth), so only the heights are left to learn. The input is
+Σᵢ riseᵢ · (clip(p − i, 0, 1) − meanᵢ), which stays centred as the rises change. An input with no
+segments is its position.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -81,7 +82,7 @@ def place(
     codes: Floats,
     out: Floats,
 ) -> None:
-    """Write the positions of `rows` into tiles. Input j has knots[starts[j] + j :] or else a code."""
+    """Write the positions of `rows` into tiles. Input j's knots start at starts[j] + j."""
     for t in range(len(out)):
         tile, own = out[t], rows[t * TILE : (t + 1) * TILE]
         for j in range(len(source)):
@@ -103,7 +104,8 @@ def bends(
     """Mark the knots that each curve needs to stay within its tolerance (Douglas and Peucker)."""
     keep = np.empty(len(knots), np.bool_)
     for j in range(len(starts) - 1):
-        left, last = np.intp(starts[j]), np.intp(starts[j + 1]) - 1
+        left: Any = np.intp(starts[j])
+        last = np.intp(starts[j + 1]) - 1
         for e in range(left, last + 1):
             keep[e] = e in (left, last)
         while left < last:

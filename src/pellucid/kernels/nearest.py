@@ -36,7 +36,7 @@ def nearest_centres(
     rows: NDArray[np.floating], centres: NDArray[np.floating], n_jobs: int | None = 1
 ) -> tuple[Ints, Floats]:
     """Each row's nearest centre (the lowest index on a tie) and its squared distance."""
-    x, flat = np.require(rows, np.float32, "CW"), np.array(centres, np.float32).ravel()
+    x, flat = np.require(rows, np.float32, ["C", "W"]), np.array(centres, np.float32).ravel()
     winners, distances = np.empty(len(x), np.int32), np.empty(len(x), np.float32)
     step = TILE * max(64, _BLOCK // (TILE * flat.size))
 

@@ -14,7 +14,7 @@ _KNEE = 0.1  # the lasso's push halves here, so it zeroes small values and spare
 def adam(state: Floats, step: int, rate: float, scale: float) -> None:
     """Step number `step` (from 1) of Adam (Kingma and Ba, 2015), then clear the gradient.
 
-    The objective is scale · loss + ½ ridge (value − anchor)² + lasso · knee · ln(1 + |value| / knee).
+    It lowers scale · loss + ½ ridge (value − anchor)² + lasso · knee · ln(1 + |value| / knee).
     """
     size = state.shape[1]
     pace = rate * (1.0 - 0.99 ** float(step)) ** 0.5 / (1.0 - 0.9 ** float(step))

@@ -6,7 +6,7 @@ cross-entropy: Zhang and Sabuncu, 2018). Only the nearest cluster of a contendin
 gradient, so the backward pass visits single rows, with its lanes across the inputs.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -243,8 +243,8 @@ def train(
                     store(survey[t], 3 + j, load(space, j))
                 continue
 
-            weight *= exp(loss.trust * log(right))
-            active = lanes_of(weight * (1.0 - right) > loss.floor)
+            doubt = exp(loss.trust * log(right)) * (1.0 - right)
+            active = lanes_of(doubt * maximum(weight, 1.0) > loss.floor) & lanes_of(weight > 0.0)
             bits = active
             while bits:
                 i = first_lane(bits)
@@ -261,7 +261,7 @@ def train(
                 other = where(other > loss.faint * strongest, other, 0.0)
                 store(scores, c, other)
                 kept += other
-            weight *= 1.0 - right
+            weight *= doubt
             for c in range(n_classes):
                 g = weight * where(label == c, 1.0, -load(scores, c) / kept)
                 store(scores, c, g)
@@ -269,7 +269,7 @@ def train(
                 while bits:
                     i = first_lane(bits)
                     bits &= bits - 1
-                    k = np.uint32(nearest[c, i])
+                    k: Any = np.uint32(nearest[c, i])
                     _blame(by_row[0, i], k, scores[c, i], net, gains[k], by_row[1, i])
             fill(to_x, depth, 0.0)
             while active:

@@ -149,7 +149,8 @@ _from_bits = _operation(1, lambda b, x: b.bitcast(b.fptosi(x, _whole(x)), x.type
 _to_bits = _operation(1, lambda b, x: b.sitofp(b.bitcast(x, _whole(x)), x.type))
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any, lanes: Any) -> Any:
+def _address(context: Any, builder: Any, kind: Any, values: Any, lanes: Any) -> Any:
+    array, offset = values[:2]
     data = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [offset]), context.get_value_type(lanes).as_pointer())
 
@@ -166,7 +167,7 @@ def load_at(typing: Any, array: Any, offset: Any, count: Any) -> Any:
     lanes = _Lanes(count.literal_value)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values[:2], lanes), align=4)
+        return builder.load(_address(context, builder, array, values, lanes), align=4)
 
     return lanes(array, types.intp, count), lower
 
@@ -176,7 +177,7 @@ def store_at(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
     """Write a vector at a flat offset into a C-ordered float32 array."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, array, *values[:2], vector), align=4)
+        builder.store(values[2], _address(context, builder, array, values, vector), align=4)
 
     return (types.void(array, types.intp, vector), lower) if _is_floats(array) else None
 

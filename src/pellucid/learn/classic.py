@@ -68,16 +68,23 @@ class _Rows:
 def fit_classic(max_error: float, data: Data, job: Job) -> Fit:
     inputs = plan_inputs(data)
     x = inputs.apply(data.values)
+    # Each number is measured against its spread within a class.
+    spreads = np.sqrt((x - _class_means(x, data)[data.target]).var(0) + 0.01)
+    inputs = inputs.bent(inputs.rises / spreads[inputs.owners])
+    x = inputs.apply(data.values)
     rows = _Rows(x, data, job.n_jobs)
-    classes = np.arange(data.head.width)
-    means = [np.average(x[data.target == c], 0, data.weights[data.target == c]) for c in classes]
-    clusters = _grow(_Clusters(rows, np.array(means), classes), max_error - rows.unavoidable, job)
-    clusters = _merge(clusters, job)
+    clusters = _Clusters(rows, _class_means(x, data), np.arange(data.head.width))
+    clusters = _merge(_grow(clusters, max_error - rows.unavoidable, job), job)
     layers = (
         Distance.euclidean(clusters.centres),
         GroupMinimum(tuple(np.bincount(clusters.classes))),
     )
     return in_sample(Network(len(data.columns), inputs.coded(), layers), data, job)
+
+
+def _class_means(x: Array, data: Data) -> Array:
+    members = (data.target == c for c in range(data.head.width))
+    return np.array([np.average(x[own], 0, data.weights[own]) for own in members])
 
 
 def _grow(clusters: _Clusters, allowed: float, job: Job) -> _Clusters:
@@ -100,11 +107,19 @@ def _grow(clusters: _Clusters, allowed: float, job: Job) -> _Clusters:
         else:
             single = wrong[np.unique(by_taker, return_index=True)[1]]
             pinned[single] = True
-            grown = clusters.plus_means(single, single)
+            grown = _stepped_aside(clusters, single).plus_means(single, single)
         clusters = _without_idle(grown)
         if job.report:
             job.report(f"{len(clusters.classes)} clusters: training error {clusters.error:.4f}")
     return clusters
+
+
+def _stepped_aside(clusters: _Clusters, members: Array) -> _Clusters:
+    """Move any wrong centre that lies exactly on one of these rows, where it might win the tie."""
+    takers = clusters.nearest[members]
+    centres = clusters.centres.copy()
+    centres[takers[(centres[takers] == clusters.rows.x[members]).all(1)]] += 1e-3
+    return _Clusters(clusters.rows, centres, clusters.classes)
 
 
 def _without_idle(clusters: _Clusters) -> _Clusters:

@@ -72,7 +72,7 @@ def _without_idle_inputs(
 ) -> tuple[tuple[Input, ...], Layer]:
     if not isinstance(first, Dense | Distance):
         return inputs, first
-    used = (first.weights if isinstance(first, Dense) else first.relevances).any(0)
+    used = np.asarray((first.weights if isinstance(first, Dense) else first.relevances).any(0))
     used[used.argmax()] = True  # a network needs an input
     if used.all():
         return inputs, first

@@ -20,6 +20,7 @@ class Data:
     weights: Array  # float32 (n,), positive, with a mean near 1
     head: Classes | Quantities
     usable: tuple[int, ...]  # the columns that the network may read
+    stands_for: float = 1.0  # rows of the whole table for each unit of weight, if this is a sample
 
     def __len__(self) -> int:
         return len(self.values)
@@ -44,7 +45,9 @@ class Data:
         kept[np.unique(self.target, return_index=True)[1]] = True
         part = self.take(np.flatnonzero(kept))
         weights = part.weights / shares[part.target]
-        return replace(part, weights=(weights / weights.mean()).astype(np.float32))
+        mean = float(weights.mean())
+        weights = (weights / mean).astype(np.float32)
+        return replace(part, weights=weights, stands_for=self.stands_for * mean)
 
 
 Split = tuple[Array, Array]  # the rows that train, and the rows that validate

@@ -52,7 +52,7 @@ class Parameters:
 
     def start(self, name: str) -> int:
         """Where a block begins in each row of the state."""
-        return self._places[name][0].start  # type: ignore[no-any-return]
+        return self._places[name][0].start
 
     def gradient(self, name: str) -> Array:
         return self.view(name, optimiser.GRADIENT)

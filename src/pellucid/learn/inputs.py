@@ -54,7 +54,7 @@ class Inputs:
         """These rows of `Data.values`, as tiles (⌈rows / TILE⌉, inputs, TILE) of positions."""
         out = aligned(-(-len(rows) // TILE), len(self), TILE)
         fixed = (self.source, self.starts, self.knots, self.fills, self.codes)
-        values = np.require(values, np.float32, "CW")
+        values = np.require(values, np.float32, ["C", "W"])
 
         def place(t: int) -> None:
             curves.place(values, rows[t * TILE :], *fixed, out[t : t + _BLOCK])
@@ -98,7 +98,7 @@ def plan_inputs(data: Data, n_knots: int = 2, evenness: float = 0.0) -> Inputs:
     Two knots give plain scaling. More stand at quantiles, and let a curve tame outliers;
     `evenness` blends its shape from straight (0) to one that makes the column normal (1).
     """
-    gaps = np.isnan(data.values).any(0)
+    gaps = np.asarray(np.isnan(data.values).any(0))
     low, high = np.fmin.reduce(data.values), np.fmax.reduce(data.values)
     numbers = [j for j in data.usable if data.columns[j].kind != "category" and high[j] > low[j]]
     flags = [(j, GAP) for j in data.usable if gaps[j] and low[j] == low[j]]

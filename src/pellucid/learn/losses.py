@@ -34,7 +34,7 @@ def best_sharpness(scores: Array, data: Data) -> float:
 
 
 def row_losses(scores: Array, data: Data, sharpness: float = 1.0) -> Array:
-    """Each row's weighted squared error: of its probabilities (Brier's score), or of its targets."""
+    """Each row's weighted squared error: of its probabilities (Brier's score) or targets."""
     if data.classifies:
         errors = softmax(sharpness * scores)
         errors[np.arange(len(data)), data.target] -= 1

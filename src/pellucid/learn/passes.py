@@ -102,7 +102,7 @@ class Sampler:
         return Sample(*map(_joined, zip(*parts, strict=True)))
 
     def _keep(self, index: int, batch: Batch) -> Sample | None:
-        X, y, groups = (*batch, None)[:3]
+        X, y, groups = batch[0], batch[1], (*batch, None)[2]
         if not len(y):
             return None
         base = np.full(len(y), self.even_chance)

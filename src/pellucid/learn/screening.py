@@ -44,7 +44,7 @@ def screened_inputs(data: Data, n_knots: int, evenness: float) -> Inputs:
 
 
 def _chances(inputs: Inputs, data: Data) -> Array:
-    """For each input, the chance that noise would set the classes as far apart in mean or spread."""
+    """For each input, the chance of noise setting the classes this far apart in mean or spread."""
     n = len(data)
     x = from_tiles(inputs.positions(data.values, np.arange(n)), n)
     x = x - x.mean(0)

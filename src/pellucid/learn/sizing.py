@@ -1,4 +1,4 @@
-"""The sizing routine: grow, validate, keep the smallest that is as good, and respect the budgets."""
+"""The sizing routine: grow, validate, and keep the smallest that is as good, within the budgets."""
 
 import math
 import time

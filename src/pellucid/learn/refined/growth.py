@@ -32,7 +32,8 @@ def fit_refined(data: Data, job: Job) -> Fit:
 
 def _grow(recipe: Recipe, data: Data, job: Job, rng: np.random.Generator) -> Iterator[Stage]:
     inputs = screened_inputs(data, recipe.knots, _EVENNESS)
-    trainer = Trainer(data, inputs, job, rng)
+    boosts = _boosts(data)
+    trainer = Trainer(data, boosts, inputs, job, rng)
     state = _start(recipe, trainer, inputs)
     step = (
         recipe.blur_step
@@ -50,21 +51,29 @@ def _grow(recipe: Recipe, data: Data, job: Job, rng: np.random.Generator) -> Ite
         return replace(state, blur=state.blur + step * excess * (0.4 if paying else 1.0))
 
     def finish(state: State, survey: Survey, stage: int, whole: Data) -> Network:
-        trainer = Trainer(whole, state.inputs, job, job.rng(4))
-        return trainer.train(blurred(state, survey, stage), _FINISHING_PACE).network()
+        trainer = Trainer(whole, boosts, state.inputs, job, job.rng(4))
+        return trainer.train(blurred(state, survey, stage), _FINISHING_PACE).network(boosts)
 
     while True:
         state = trainer.train(state)
         survey, stage, count = trainer.survey(state), len(trials), len(state.classes)
-        yield Stage(state.network(), count, partial(finish, state, survey, stage), trials.append)
+        yield Stage(
+            state.network(boosts), count, partial(finish, state, survey, stage), trials.append
+        )
         room = 0.97 * (job.max_bytes or math.inf) / max(1, trials[-1].size_bytes)
         if room < 1.1:
             return
         state = _split(blurred(state, survey, stage), survey, int(count * min(2, room)), rng)
 
 
+def _boosts(data: Data) -> Array:
+    """Weights that lift rare classes toward a tenth of an even share, so that they are heard."""
+    masses = np.bincount(data.target, data.weights, data.head.width)
+    return np.asarray(np.clip(0.1 * masses.mean() / masses.clip(1e-30), 1, 50))
+
+
 def _start(recipe: Recipe, trainer: Trainer, inputs: Inputs) -> State:
-    """A cluster at each class's mean. A projection starts on the axes along which rows vary most."""
+    """A cluster at each class's mean. A projection starts on the principal axes."""
     classes = np.arange(trainer.n_classes)
     blur = recipe.blur * (max(trainer.n_rows, 50) / 200) ** -0.7
 

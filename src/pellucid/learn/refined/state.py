@@ -34,13 +34,14 @@ class State:
         parts = ("classes", "centres", "roots", "sizes")
         return replace(self, **{name: getattr(self, name)[chosen] for name in parts})
 
-    def network(self) -> Network:
+    def network(self, boosts: Array) -> Network:
+        """`boosts` are the factors by which training overweighted each class, undone here."""
         inputs = self.inputs
         low, high = inputs.ranges()
         curved = inputs.counts > 0
         gain = np.where(curved, 2 * _EDGE / np.maximum(high - low, 1e-6), 1.0)
         shift = np.where(curved, -_EDGE - gain * low, 0.0)
-        scales, offsets = np.exp(self.sizes[:, 0]), self.sizes[:, 1]
+        scales, offsets = np.exp(self.sizes[:, 0]), self.sizes[:, 1] + np.log(boosts)[self.classes]
         layers: list[Layer] = []
         if self.projected:
             weights = self.projection / gain

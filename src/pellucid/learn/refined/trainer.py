@@ -41,14 +41,18 @@ class Survey(NamedTuple):
 class Trainer:
     """Holds a table as shuffled tiles. Each class has a row among the first, which are surveyed."""
 
-    def __init__(self, data: Data, inputs: Inputs, job: Job, rng: np.random.Generator) -> None:
+    def __init__(
+        self, data: Data, boosts: Array, inputs: Inputs, job: Job, rng: np.random.Generator
+    ) -> None:
         self.job, self.rng = job, rng
         self.n_rows, self.n_classes = len(data), data.head.width
+        self.table_rows = len(data) * data.stands_for
         order = rng.permutation(len(data))
         if len(data) > _SURVEY_TILES * TILE:
             firsts = np.unique(data.target[order].astype(np.int16), return_index=True)[1]
             order = np.append(order[firsts], np.delete(order, firsts))
-        self.target, self.weights = data.target[order], data.weights[order]
+        self.target = data.target[order]
+        self.weights = data.weights[order] * boosts[self.target]
         self.labels = to_tiles(np.column_stack([self.target, self.weights]))
         self.positions = inputs.positions(data.values, order, job.n_jobs)
 
@@ -84,7 +88,7 @@ class Trainer:
 
     def _parameters(self, state: State) -> Parameters:
         """Penalties are priors on the whole table, so each is divided by its rows."""
-        n, inputs = max(self.n_rows, 50), state.inputs
+        n, inputs = max(self.table_rows, 50), state.inputs
         live = _padded(np.ones(state.centres.shape[1]))
         weighing = 0.0 if state.projected else 1.0
         # Among many clusters each is seldom in a batch, so its steps must be longer.

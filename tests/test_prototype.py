@@ -1,0 +1,192 @@
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_breast_cancer, load_digits, make_circles, make_classification
+from sklearn.model_selection import GridSearchCV, KFold, train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from pellucid import PrototypeClassifier
+from pellucid.network.coding import input_range
+
+
+def xor(n_rows, seed=0):
+    X = np.random.default_rng(seed).uniform(-1, 1, (n_rows, 2))
+    return X, X[:, 0] * X[:, 1] > 0
+
+
+def circles(n_rows, seed=0):
+    return make_circles(n_rows, noise=0.05, factor=0.5, random_state=seed)
+
+
+def spirals(n_rows, seed=0):
+    rng = np.random.default_rng(seed)
+    turn, arm = rng.uniform(1, 4 * np.pi, n_rows), rng.integers(0, 2, n_rows)
+    angle = turn + np.pi * arm
+    return turn[:, None] * np.column_stack([np.cos(angle), np.sin(angle)]), arm
+
+
+@pytest.mark.parametrize("algorithm", ["classic", "refined"])
+@pytest.mark.parametrize("shape", [xor, circles, spirals])
+def test_solves_the_textbook_shapes(algorithm, shape):
+    X, y = shape(600)
+    fitted = PrototypeClassifier(algorithm=algorithm).fit(X, y)
+    assert fitted.score(X, y) >= (1 if algorithm == "classic" else 0.98)
+    assert fitted.score(*shape(1000, seed=1)) > 0.95
+
+
+def test_classic_gives_three_clusters_on_the_papers_points():
+    table = pd.read_csv(Path(__file__).parents[1] / "examples" / "three_classes.csv")
+    y = table.pop("class")
+    fitted = PrototypeClassifier(algorithm="classic").fit(table, y)
+    assert fitted.model_.network.widths == (2, 3, 3)
+    assert fitted.score(table, y) == 1
+    assert fitted.model_.record.score.basis == "in-sample"
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_classic_errs_only_on_identical_rows_with_different_labels(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.integers(0, 5, (300, 1 + seed % 3)), rng.integers(0, 2 + seed, 300)
+    votes = pd.crosstab([*X.T], y)
+    fitted = PrototypeClassifier(algorithm="classic").fit(X, y)
+    assert (fitted.predict(X) == y).sum() == votes.max(axis=1).sum()
+
+
+def test_max_error_stops_growth_early():
+    X, y = make_classification(500, 5, flip_y=0.2, random_state=0)
+    exact, loose = (
+        PrototypeClassifier(algorithm="classic", max_error=e).fit(X, y) for e in (0, 0.2)
+    )
+    assert exact.score(X, y) == 1
+    assert 0.8 <= loose.score(X, y) < 1
+    assert loose.model_.size_bytes < exact.model_.size_bytes
+
+
+@pytest.fixture(scope="module")
+def digits():
+    return train_test_split(*load_digits(return_X_y=True), random_state=0)
+
+
+def test_digits_are_read_by_a_small_network(digits):
+    X, test_X, y, test_y = digits
+    fitted = PrototypeClassifier().fit(X, y)
+    assert fitted.score(test_X, test_y) > 0.965
+    assert fitted.model_.size_bytes < 10_000
+    assert sum(trial.chosen for trial in fitted.model_.record.trials) == 1
+
+
+@pytest.mark.parametrize("max_bytes", [300, 1500])
+def test_max_bytes_holds(digits, max_bytes):
+    X, test_X, y, test_y = digits
+    fitted = PrototypeClassifier(max_bytes=max_bytes).fit(X, y)
+    assert fitted.model_.size_bytes <= max_bytes
+    assert fitted.score(test_X, test_y) > (0.75 if max_bytes == 300 else 0.93)
+
+
+def test_a_hopeless_budget_names_one_that_works():
+    X, y = load_breast_cancer(return_X_y=True)
+    with pytest.raises(ValueError, match=r"the least that would do is \d+ bytes") as error:
+        PrototypeClassifier(max_bytes=3).fit(X, y)
+    least = int(str(error.value).split()[-2])
+    assert PrototypeClassifier(max_bytes=least).fit(X, y).model_.size_bytes <= least
+
+
+def test_max_features_finds_the_columns_that_matter():
+    X, y = xor(1500)
+    X = np.insert(np.random.default_rng(1).normal(size=(1500, 4)), [1, 3], X, axis=1)
+    assert PrototypeClassifier(max_features=2).fit(X, y).model_.network.used_columns == [1, 4]
+
+
+def test_max_seconds_gives_the_best_model_so_far(digits, monkeypatch):
+    X, test_X, y, test_y = digits
+    lines = []
+    monkeypatch.setattr(time, "monotonic", lambda: 1000.0 * len(lines))  # each report takes ages
+    hurried = PrototypeClassifier(max_seconds=5, verbose=lines.append).fit(X, y)
+    assert {trial.units for trial in hurried.model_.record.trials} == {10}
+    assert hurried.score(test_X, test_y) > 0.9
+
+
+def test_only_the_seed_changes_the_model():
+    X, y = make_classification(3000, 8, n_informative=5, random_state=0)
+    one, two, other = (
+        PrototypeClassifier(n_jobs=n, random_state=seed).fit(X, y).model_.hash
+        for n, seed in ((1, 0), (2, 0), (1, 1))
+    )
+    assert one == two != other
+
+
+def test_centres_stay_inside_the_training_range_and_off_the_rows():
+    X, y = load_breast_cancer(return_X_y=True)
+    for columns in (slice(0, 2), slice(20, 30)):
+        model = PrototypeClassifier(max_features=2).fit(X[:, columns], y).model_
+        *before, distance, _ = model.network.layers
+        places = model.network.upto(len(before)).outputs(model.values(X[:, columns]))
+        low, high = places.min(0), places.max(0)
+        if not before:
+            assert_allclose(
+                [low, high], np.transpose([*map(input_range, model.network.inputs)]), atol=1e-4
+            )
+        slack = 0.02 * (high - low)
+        inside = (distance.centres >= low - slack) & (distance.centres <= high + slack)
+        assert (inside | (distance.strengths == 0)).all()
+
+
+def test_weights_move_the_decision():
+    rng = np.random.default_rng(0)
+    y = (rng.random(2000) < 0.1).astype(int)
+    X = rng.normal(size=(2000, 2)) + y[:, None]
+    plain = PrototypeClassifier().fit(X, y).predict(X)
+    balanced = PrototypeClassifier(class_weight="balanced").fit(X, y).predict(X)
+    weighted = PrototypeClassifier().fit(X, y, sample_weight=1 + 8 * y).predict(X)
+    assert plain[y == 1].mean() < 0.4 and balanced[y == 1].mean() > 0.65
+    assert (balanced == weighted).mean() > 0.93
+
+
+def test_rows_of_no_weight_play_no_part():
+    X, y = xor(300)
+    spoilt = np.vstack([X, X[:50] * 3]), np.append(y, ~y[:50])
+    ignored = PrototypeClassifier().fit(*spoilt, sample_weight=np.arange(350) < 300)
+    assert ignored.model_.hash == PrototypeClassifier().fit(X, y).model_.hash
+
+
+def test_groups_validate_together():
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(60), 10)
+    X = rng.normal(size=(60, 4))[groups] + 0.01 * rng.normal(size=(600, 4))
+    y = rng.integers(0, 2, 60)[groups]
+    scores = [
+        PrototypeClassifier(cv=cv).fit(X, y, groups=by).model_.record.score.value
+        for cv, by in ((None, None), (None, groups), (KFold(3), None))
+    ]
+    assert scores[0] > 0.95 and max(scores[1:]) < 0.75
+
+
+def test_works_in_a_pipeline_and_a_search():
+    X, y = circles(200)
+    pipeline = make_pipeline(StandardScaler(), PrototypeClassifier())
+    grid = {"prototypeclassifier__max_features": [1, 2]}
+    assert [*GridSearchCV(pipeline, grid, cv=2).fit(X, y).best_params_.values()] == [2]
+
+
+def test_pandas_polars_and_lists_give_one_model():
+    rng = np.random.default_rng(0)
+    columns = {
+        "size": [None if i % 9 == 0 else float(x) for i, x in enumerate(rng.normal(size=300))],
+        "colour": rng.choice(np.array(["red", "007", None], object), 300).tolist(),
+        "worn": (rng.random(300) < 0.5).tolist(),
+    }
+    y = [(c == "007") != w for c, w in zip(columns["colour"], columns["worn"], strict=True)]
+    nullable = pd.DataFrame(columns).convert_dtypes().astype({"colour": "category"})
+    rows = list(zip(*columns.values(), strict=True))
+    tables = pd.DataFrame(columns), nullable, pl.DataFrame(columns), rows
+    models = [PrototypeClassifier().fit(table, y).model_ for table in tables]
+    for model, table in zip(models, tables, strict=True):
+        assert [column.kind for column in model.columns] == ["number", "category", "boolean"]
+        assert_array_equal(model.predict(table), y)
+        assert_array_equal(model.scores(table), models[0].scores(tables[0]))
