@@ -22,6 +22,7 @@ from pellucid.export.agreement import agreement
 from pellucid.export.tools import call
 
 VARIED = ["ai4i", "dry_bean", "letter", "magic", "satimage", "thyroid", "vehicle", "wall_robot"]
+METHODS = ["prototype", "rbf", "perceptron"]
 SYNTHESISED = ["ai4i", "satimage", "thyroid"]
 SIMULATED_CYCLES = 20_000  # for each table and width; C and ONNX run every test row
 
@@ -101,17 +102,35 @@ def agreement_part(tables: list[Table], method: str) -> None:
     print(f"size_bytes is within {gaps.max()} bytes of the compiled constants.")
 
 
-def within(table: Table, split: Split, method: str, budget: int) -> dict:
+def within(table: Table, train: np.ndarray, method: str, budget: int) -> Model:
     """The default network if it fits with its code, or else one within the bytes that are left."""
-    (train, test), max_bytes = split, None
+    max_bytes = None
     while (flash := linked(model := fit(table, train, method, max_bytes))[0]) > budget:
         max_bytes = min(budget - (flash - model.size_bytes), model.size_bytes - 8)
-    X = table.X.iloc[test]
+    return model
+
+
+def on_chip(model: Model, X: pd.DataFrame, y: np.ndarray) -> dict:
     verdict = verified(export.to_c(model), X[:200], cortex_m=True)
     if not verdict.passed:
         raise RuntimeError(verdict.problems)
-    accuracy = score(model, model.scores(X), table.y[test])
-    return {"accuracy": accuracy, "flash": flash, "instructions": verdict.figures["instructions"]}
+    flash, instructions = verdict.figures["flash_bytes"], verdict.figures["instructions"]
+    return {
+        "accuracy": score(model, model.scores(X), y),
+        "flash": flash,
+        "instructions": instructions,
+    }
+
+
+def ours(table: Table, split: Split, method: str, budget: int) -> dict[str, dict]:
+    """The method in the budget and in half of it, and the pick of three by validation score."""
+    train, test = split
+    own, half = (within(table, train, method, flash) for flash in (budget, budget // 2))
+    others = [fit(table, train, name) for name in METHODS if name != method]
+    fitting = [own, *(model for model in others if linked(model)[0] <= budget)]
+    picked = max(fitting, key=lambda model: model.record.score.value)
+    models = {method: own, "in half": half, "of three": picked}
+    return {who: on_chip(m, table.X.iloc[test], table.y[test]) for who, m in models.items()}
 
 
 def emlearn_part(tables: list[Table], method: str) -> None:
@@ -129,8 +148,8 @@ def emlearn_part(tables: list[Table], method: str) -> None:
                 if len(own) == len(folds)
             ]
             entries = {"emlearn": max(peers, key=lambda peer: peer["accuracy"])}
-            for who, budget in (("pellucid", 1024 * kB), ("in half", 512 * kB)):
-                entries[who] = pd.DataFrame(within(table, s, method, budget) for s in folds).mean()
+            each = [ours(table, split, method, 1024 * kB) for split in folds]
+            entries |= {who: pd.DataFrame(fold[who] for fold in each).mean() for who in each[0]}
             results += [{"kB": kB, "table": table.name, "who": k, **v} for k, v in entries.items()]
     frame = pd.DataFrame(results).set_index(["kB", "table", "who"])
     wide = frame.unstack(sort=False).dropna(axis=1).sort_index()
