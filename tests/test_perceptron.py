@@ -209,3 +209,8 @@ def test_a_warm_start_keeps_to_the_budgets_or_says_what_it_needs():
     with pytest.raises(ValueError, match="needs max_bytes"):
         net.set_params(max_bytes=20).fit(rows, labels)
     assert net.n_iter_ == 10
+
+
+def test_a_truth_table_is_learnt():
+    rows, labels = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+    assert PerceptronClassifier().fit(rows, labels).predict(rows).tolist() == labels

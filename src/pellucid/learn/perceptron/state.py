@@ -8,6 +8,7 @@ import numpy as np
 from pellucid.learn.data import Data
 from pellucid.learn.epochs import Stopping
 from pellucid.learn.inputs import Inputs, plan_inputs
+from pellucid.learn.screening import screened_inputs
 from pellucid.network.graph import Network
 from pellucid.network.layers import Activation, ActivationKind, Array, Dense, Layer
 
@@ -74,10 +75,13 @@ class Perceptron:
 
 
 def planned_inputs(data: Data, settings: Settings) -> Inputs:
-    """Plain scaling for the classic rule, and curves for Adam: coarse ones in a wide table."""
+    """Plain scaling for the classic rule, and curves for Adam: few and coarse in a wide table."""
     if settings.classic:
         return plan_inputs(data)
-    return plan_inputs(data, 12 if len(data.usable) < 500 else 4, evenness=0.5)
+    if len(data.usable) < 500:
+        return plan_inputs(data, 12, evenness=0.5)
+    screens = data.classifies and np.bincount(data.target, minlength=data.head.width).min() > 1
+    return (screened_inputs if screens else plan_inputs)(data, 4, 0.5)
 
 
 def new_perceptron(

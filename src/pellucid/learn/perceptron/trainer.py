@@ -110,18 +110,23 @@ class Trainer:
         plan = (rule, schedule, steady or settings.classic, bends)
         return Course(net, settings, self._parameters(net), self._rows, *plan, data, self.job)
 
+    @property
+    def _evidence(self) -> int:
+        """The rows that penalties and noise are scaled to. A truth table must still be learnt."""
+        return max(self.seen or len(self.data), 64)
+
     def _noise(self, n_curves: int) -> float:
         """Few rows in many dimensions leave the most room between them for noise to fill.
 
         Classes go on gaining from it in large tables; quantities, which it blurs, do not.
         """
-        n = self.seen or len(self.data)
+        n = self._evidence
         gain, rows = (0.4, min(n, 90 * n**0.3)) if self.data.classifies else (0.12, n)
         return float(min(self.settings.alpha * min(gain * (n_curves / rows) ** 0.5, 0.25), 1))
 
     def _parameters(self, net: Perceptron) -> Parameters:
         """Adam's penalties weigh less as rows grow many. Only the first layer has a lasso."""
-        n, inputs = self.seen or len(self.data), net.inputs
+        n, inputs = self._evidence, net.inputs
         alpha, scale = self.settings.alpha, 1.0 if self.data.classifies else 0.05
         ridge = scale * alpha / n
         lasso = scale * 0.35 * min(alpha, alpha**0.5) / (1000 * n) ** 0.5
