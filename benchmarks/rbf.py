@@ -20,6 +20,7 @@ FEW = {"classification": ["heart", "vehicle", "wdbc"], "regression": ["concrete"
 TASKS = {"classification": (RBFClassifier, "evolution"), "regression": (RBFRegressor, "genetic")}
 METRICS = {"classification": accuracy_score, "regression": r2_score}
 OBJECTIVES = {"classification": "AS", "regression": "MSE"}  # evorbf has no default
+SEARCH = {"epoch": 50, "pop_size": 30}  # a tenth of its default, which takes minutes here
 UNITS = 32
 
 
@@ -59,7 +60,7 @@ def searches(options: argparse.Namespace) -> pd.DataFrame:
 
 
 def against_evorbf(options: argparse.Namespace) -> pd.DataFrame:
-    """Defaults on both sides, on one fold and one thread. evorbf gets standardised columns."""
+    """On one fold, one thread and standardised columns. evorbf keeps its default 10 units."""
     try:
         from evorbf import NiaRbfClassifier, NiaRbfRegressor
     except ImportError:
@@ -75,7 +76,7 @@ def against_evorbf(options: argparse.Namespace) -> pd.DataFrame:
                 y = (table.y - table.y[train].mean()) / table.y[train].std()
             ours = TASKS[task][0](n_jobs=1).fit(X[test], y[test])  # to load the kernels
             row = rows[table.name] = {}
-            theirs = peer(obj_name=OBJECTIVES[task], seed=0, verbose=False)
+            theirs = peer(obj_name=OBJECTIVES[task], optim_params=SEARCH, seed=0, verbose=False)
             for name, network in (("pellucid", ours), ("evorbf", theirs)):
                 started = time.process_time()
                 network.fit(X[train], y[train])
