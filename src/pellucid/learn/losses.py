@@ -43,6 +43,13 @@ def row_losses(scores: Array, data: Data, sharpness: float = 1.0) -> Array:
     return np.asarray(np.einsum("nk,nk->n", errors, errors) * (data.weights / data.weights.mean()))
 
 
+def guessing_loss(data: Data) -> float:
+    """The mean of `row_losses` for a network that ignores its inputs."""
+    if data.classifies:
+        return float(1 - ((np.bincount(data.target, data.weights) / data.weights.sum()) ** 2).sum())
+    return float(data.target.var(0).mean())
+
+
 def plain_score(scores: Array, data: Data) -> float:
     """Weighted accuracy, or R²."""
     if data.classifies:

@@ -11,7 +11,7 @@ import numpy as np
 from pellucid.kernels.threads import in_threads
 from pellucid.learn.compact import coarsened, compact
 from pellucid.learn.data import Data, Job, Split
-from pellucid.learn.losses import best_sharpness, plain_score, row_losses
+from pellucid.learn.losses import best_sharpness, guessing_loss, plain_score, row_losses
 from pellucid.learn.splits import validation_splits
 from pellucid.network.graph import Network
 from pellucid.network.importance import permutation_importance
@@ -21,6 +21,7 @@ from pellucid.network.record import Trial
 
 _PATIENCE = 2  # sizes in which a family must gain
 _LEAST_GAIN = 0.015  # as a share of the loss
+_BLIND_STAGES = 5
 _MOST_STAGES = 16
 _SEARCH_ROWS = 100_000
 _PRICE = 0.005  # twice the bytes must buy this share off the loss
@@ -165,6 +166,7 @@ def _search(
         _Runner(name, [family(part, job, job.rng(3, f, s)) for s, part in enumerate(parts)])
         for f, (name, family) in enumerate(families.items())
     ]
+    guess = guessing_loss(validation)
     too_large: list[Network] = []
 
     def advance(task: tuple[_Runner, int]) -> tuple[Stage, Array] | None:
@@ -202,7 +204,10 @@ def _search(
         lead = min((candidate.cost for r in runners for candidate in r.tried), default=0.0)
         for runner in runners:
             rival = lead if handicaps.get(runner.name) else math.inf
-            runner.running &= _worth_growing([candidate.cost for candidate in runner.tried], rival)
+            # Some patterns, such as a chessboard, show nothing to a small network.
+            blind = all(candidate.trial.loss > 0.9 * guess for candidate in runner.tried)
+            costs = [candidate.cost for candidate in runner.tried]
+            runner.running &= (blind and len(costs) < _BLIND_STAGES) or _worth_growing(costs, rival)
         if job.out_of_time or not any(runner.running for runner in runners):
             break
     tried = [candidate for runner in runners for candidate in runner.tried]

@@ -64,6 +64,9 @@ def _grow(recipe: Recipe, data: Data, job: Job, rng: np.random.Generator) -> Ite
         if room < 1.1:
             return
         state = _split(blurred(state, survey, stage), survey, int(count * min(2, room)), rng)
+        if not stage or trials[-1].loss > 0.99 * trials[-2].loss:
+            # A column that was no use to fewer clusters, as in XOR, gets another chance.
+            state = replace(state, shared=state.shared.clip(0.5), roots=state.roots.clip(0.5))
 
 
 def _boosts(data: Data) -> Array:
@@ -107,8 +110,8 @@ def _split(state: State, survey: Survey, most: int, rng: np.random.Generator) ->
     pairs, group = np.unique(own[rows] * count + rival[rows], return_inverse=True)
     heaviest = np.argsort(-np.bincount(group, doubt[rows]), kind="stable")
     chosen = heaviest[: min(count, most - alive.sum())]
-    # Uneven weights move a seed off the mean, which may be the parent's own centre.
-    uneven = doubt[rows] * rng.exponential(size=len(rows)) ** 2
+    # A few rows weigh most in a seed, since the mean of them all may be the parent's own centre.
+    uneven = doubt[rows] * rng.random(len(rows)) ** (2 + np.bincount(group)[group] / 8)
     seeds = _means(places, rows, group, uneven, len(pairs))[chosen]
 
     grown = state.select(np.append(np.flatnonzero(alive), pairs[chosen] // count))
