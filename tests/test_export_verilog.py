@@ -1,4 +1,6 @@
 import re
+import shutil
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -72,8 +74,11 @@ def test_long_runs_use_verilator(tmp_path, monkeypatch):
     assert "verilator" in found.notes[0]
 
 
-def test_synthesises_for_ice40(tmp_path):
-    to_verilog(MODELS["prototype"], bits=8, parallel=2).write(tmp_path)
-    printed = shell("yosys", "-p", "synth_ice40 -dsp -top model", tmp_path / "model.v")
-    assert "Warning" not in printed.replace("ABC: Warning", "")
-    assert 200 < int(re.findall(r"SB_LUT4 +(\d+)", printed)[-1]) < 2000
+def test_the_ice40_netlist_passes_the_bench(tmp_path):
+    to_verilog(MODELS["projected"]).write(tmp_path)
+    script = "synth_ice40 -dsp -top model; write_verilog netlist.v"
+    assert "SB_MAC16" in shell("yosys", "-p", script, "model.v", cwd=tmp_path)
+    cells = Path(shutil.which("yosys")).parents[1] / "share/yosys/ice40/cells_sim.v"
+    options = ["-g2012", "-DNO_ICE40_DEFAULT_ASSIGNMENTS", "-Pmodel_tb.ROWS=4", "-smodel_tb"]
+    shell("iverilog", *options, "model_tb.v", "netlist.v", cells, cwd=tmp_path)
+    assert "PASS" in shell("vvp", "-n", "a.out", cwd=tmp_path)
