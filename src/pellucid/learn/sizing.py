@@ -20,7 +20,7 @@ from pellucid.network.packed import network_bytes
 from pellucid.network.record import Trial
 
 _PATIENCE = 2  # sizes in which a family must gain
-_LEAST_GAIN = 0.015  # as a share of the loss
+_LEAST_GAIN = 0.015  # as a share of the loss; a large network, slow to train, must gain more
 _BLIND_STAGES = 5
 _MOST_STAGES = 16
 _SEARCH_ROWS = 100_000
@@ -204,10 +204,7 @@ def _search(
         lead = min((candidate.cost for r in runners for candidate in r.tried), default=0.0)
         for runner in runners:
             rival = lead if handicaps.get(runner.name) else math.inf
-            # Some patterns, such as a chessboard, show nothing to a small network.
-            blind = all(candidate.trial.loss > 0.9 * guess for candidate in runner.tried)
-            costs = [candidate.cost for candidate in runner.tried]
-            runner.running &= (blind and len(costs) < _BLIND_STAGES) or _worth_growing(costs, rival)
+            runner.running = runner.running and _worth_growing(runner.tried, guess, rival)
         if job.out_of_time or not any(runner.running for runner in runners):
             break
     tried = [candidate for runner in runners for candidate in runner.tried]
@@ -216,12 +213,16 @@ def _search(
     return tried
 
 
-def _worth_growing(costs: list[float], rival: float) -> bool:
+def _worth_growing(tried: list[_Candidate], guess: float, rival: float) -> bool:
     """Whether the last stages gained enough, and at a pace that could catch up with a rival."""
-    if len(costs) <= _PATIENCE:
+    # Some patterns, such as a chessboard, show a small network nothing that beats a guess.
+    blind = all(candidate.trial.loss > 0.9 * guess for candidate in tried)
+    if len(tried) < (_BLIND_STAGES if blind else _PATIENCE + 1):
         return True
+    costs = [candidate.cost for candidate in tried]
     gain = min(costs[:-_PATIENCE]) - min(costs[-_PATIENCE:])
-    return gain > _LEAST_GAIN and min(costs) - 1.5 * gain < rival
+    enough = _LEAST_GAIN * (1 + tried[-1].trial.units / 200)
+    return gain > enough and min(costs) - 1.5 * gain < rival
 
 
 def _cost(trial: Trial, validation: Data, handicaps: Mapping[str, float]) -> float:

@@ -20,7 +20,7 @@ from pellucid.network.graph import Network
 from pellucid.network.layers import Array
 from pellucid.network.record import Trial
 
-_EVENNESS = 0.55
+_EVENNESS = 0.6
 _FINISHING_PACE = 0.7
 _OVERFIT = 0.6  # training loss below this share of the validation loss calls for more blur
 

@@ -15,6 +15,6 @@ class Recipe(NamedTuple):
 
 # Clusters that each look at a few columns read as short rules, so they are preferred.
 RECIPES = (
-    Recipe("columns", False, handicap=0.0, knots=10, blur=0.2, blur_step=0.3, blur_fade=1.2),
-    Recipe("projection", True, handicap=0.02, knots=6, blur=0.1, blur_step=0.5, blur_fade=0.55),
+    Recipe("columns", False, handicap=0.0, knots=9, blur=0.28, blur_step=0.3, blur_fade=1.2),
+    Recipe("projection", True, handicap=0.02, knots=7, blur=0.14, blur_step=0.5, blur_fade=0.55),
 )

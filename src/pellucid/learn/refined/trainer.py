@@ -17,9 +17,9 @@ from pellucid.learn.inputs import Inputs
 from pellucid.learn.refined.state import State
 from pellucid.network.layers import Array
 
-_RATE = 0.035
-_EPOCHS = 16
-_LEAST_STEPS = 160
+_RATES = (0.026, 0.038)  # up to 500 rows, and from 5,000 on
+_EPOCHS = 15
+_LEAST_STEPS = 140
 _MOST_TILES = 7000  # visited by one descent, unless a single epoch takes more
 _SHARDED_TILES = 800  # from here on, two shards share a descent
 _LOSS = prototype.Loss(trust=0.2, floor=0.01, faint=0.1)
@@ -62,7 +62,8 @@ class Trainer:
         # A step costs as much as a few tiles do, and more when there are many clusters.
         batch = max(1, min(n_tiles // 8, 4 if len(state.classes) < 500 else 8))
         visits = min(_EPOCHS * n_tiles, max(_MOST_TILES, n_tiles))
-        schedule = Schedule(max(_LEAST_STEPS, visits // (batch * shards)), batch, pace * _RATE)
+        rate = float(np.interp(np.log10(self.n_rows / 500), (0, 1), _RATES))
+        schedule = Schedule(max(_LEAST_STEPS, visits // (batch * shards)), batch, pace * rate)
         p = self._parameters(state)
         descend(p, partial(self._run, state), n_tiles, schedule, self.job, self.rng, shards)
 
@@ -94,14 +95,14 @@ class Trainer:
         # Among many clusters each is seldom in a batch, so its steps must be longer.
         haste = max(1.0, len(state.classes) / 32) ** 0.35
         start = np.log(state.first_rises)
-        bending = 0.35 * (inputs.counts[inputs.owners] > 1)
+        bending = 0.7 * (inputs.counts[inputs.owners] > 1)
         return Parameters(
-            logs=Block(np.log(inputs.rises), bending, start - 5, start + 5, start, ridge=0.5 / n),
+            logs=Block(np.log(inputs.rises), bending, start - 5, start + 5, start, ridge=0.4 / n),
             projection=Block(state.projection, 1.8 / len(inputs) ** 0.5, ridge=0.035 / n**0.5),
             shared=Block(_padded(state.shared), weighing, 0.0, 100 * live, live, 0.5 / n, 3.5 / n),
             centres=Block(_padded(state.centres), 1.3 * haste**0.4),
             roots=Block(
-                _padded(state.roots), weighing * haste, 0, 100 * live, 0, 2 / n, 1.8 / (haste * n)
+                _padded(state.roots), weighing * haste, 0, 100 * live, 0, 2.5 / n, 2.2 / (haste * n)
             ),
             sizes=Block(
                 state.sizes,
