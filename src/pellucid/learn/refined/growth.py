@@ -52,10 +52,12 @@ def _grow(recipe: Recipe, data: Data, job: Job, rng: np.random.Generator) -> Ite
 
     def finish(state: State, survey: Survey, stage: int, whole: Data) -> Network:
         trainer = Trainer(whole, boosts, state.inputs, job, job.rng(4))
-        return trainer.train(blurred(state, survey, stage), _FINISHING_PACE).network(boosts)
+        return trainer.train(
+            trainer.sharpen(blurred(state, survey, stage)), _FINISHING_PACE
+        ).network(boosts)
 
     while True:
-        state = trainer.train(state)
+        state = trainer.train(trainer.sharpen(state))
         survey, stage, count = trainer.survey(state), len(trials), len(state.classes)
         yield Stage(
             state.network(boosts), count, partial(finish, state, survey, stage), trials.append
@@ -106,7 +108,7 @@ def _split(state: State, survey: Survey, most: int, rng: np.random.Generator) ->
     alive[np.searchsorted(state.classes, np.setdiff1d(state.classes, state.classes[alive]))] = True
 
     doubt = weights * (1 - right) * (right + 0.01) ** 0.3 + 1e-20  # a hopeless row counts less
-    rows = np.flatnonzero(doubt > min(0.02, doubt.max() / 2))
+    rows = np.flatnonzero(doubt > min(0.004, doubt.max() / 2))
     pairs, group = np.unique(own[rows] * count + rival[rows], return_inverse=True)
     heaviest = np.argsort(-np.bincount(group, doubt[rows]), kind="stable")
     chosen = heaviest[: min(count, most - alive.sum())]

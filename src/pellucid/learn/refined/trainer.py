@@ -14,6 +14,7 @@ from pellucid.kernels.vector import TILE, aligned, from_tiles, to_tiles
 from pellucid.learn.data import Data, Job
 from pellucid.learn.descent import Block, Parameters, Schedule, descend
 from pellucid.learn.inputs import Inputs
+from pellucid.learn.refined.knots import sharpened
 from pellucid.learn.refined.state import State
 from pellucid.network.layers import Array
 
@@ -54,7 +55,17 @@ class Trainer:
         self.target = data.target[order]
         self.weights = data.weights[order] * boosts[self.target]
         self.labels = to_tiles(np.column_stack([self.target, self.weights]))
-        self.positions = inputs.positions(data.values, order, job.n_jobs)
+        self.place = partial(Inputs.positions, values=data.values, rows=order, n_jobs=job.n_jobs)
+        self.positions = self.place(inputs)
+
+    def sharpen(self, state: State) -> State:
+        """Add knots where the curves want them. The trainer then serves only the result."""
+        if state.projected:
+            return state
+        finer = sharpened(state, from_tiles(self.positions[:128], self.n_rows).T)
+        if finer is not state:
+            self.positions = self.place(finer.inputs)
+        return finer
 
     def train(self, state: State, pace: float = 1.0) -> State:
         n_tiles, width = len(self.labels), state.centres.shape[1]
@@ -128,7 +139,9 @@ class Trainer:
             Clusters(*map(p.gradient, Clusters._fields)),
             Clusters(*(p.view(name, ANCHOR) for name in Clusters._fields)),
         )
-        blur = (state.blur * inputs.counts / 6).astype(np.float32)  # knots span about six σ
+        blur = (state.blur * inputs.counts.clip(max=8) / 6).astype(
+            np.float32
+        )  # knots span about six σ
         rows = prototype.Rows(self.positions, self.labels, _noise(), blur)
         prototype.train(p.state, p.steps, order, rates, net, rows, _LOSS, survey)
 
