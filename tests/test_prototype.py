@@ -190,3 +190,34 @@ def test_pandas_polars_and_lists_give_one_model():
         assert [column.kind for column in model.columns] == ["number", "category", "boolean"]
         assert_array_equal(model.predict(table), y)
         assert_array_equal(model.scores(table), models[0].scores(tables[0]))
+
+
+def test_four_rows_of_xor():
+    X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+    assert PrototypeClassifier().fit(X, y).predict(X).tolist() == y
+
+
+def test_xor_among_idle_columns_on_many_rows():
+    X = np.random.default_rng(0).uniform(-1, 1, (12_000, 14))
+    y = X[:, 0] * X[:, 1] > 0
+    assert PrototypeClassifier().fit(X[:10_000], y[:10_000]).score(X[10_000:], y[10_000:]) > 0.98
+
+
+def test_a_few_telling_columns_among_a_thousand():
+    X = np.random.default_rng(0).normal(size=(1000, 1000))
+    y = X[:, 3] + X[:, 500] > X[:, 777]
+    fitted = PrototypeClassifier().fit(X[:500], y[:500])
+    assert fitted.score(X[500:], y[500:]) > 0.9
+
+
+def test_two_hundred_classes():
+    rng = np.random.default_rng(0)
+    y = np.arange(2400) % 200
+    X = rng.normal(size=(200, 12))[y] + rng.normal(0, 0.25, (2400, 12))
+    assert PrototypeClassifier().fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]) > 0.95
+
+
+def test_a_threshold_is_placed_between_the_first_knots():
+    X = np.random.default_rng(0).lognormal(size=(8000, 4))
+    y = (X[:, 0] > 2.2) & (X[:, 1] < 1.3)
+    assert PrototypeClassifier().fit(X[:5000], y[:5000]).score(X[5000:], y[5000:]) > 0.995

@@ -12,7 +12,8 @@ from typing import Any, Self, cast
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from pellucid.estimators.base import Classifier, Estimator, check_choice, check_number, column_of
+from pellucid.estimators.arguments import check_choice, check_number, column_of
+from pellucid.estimators.base import Classifier, Estimator
 from pellucid.learn.assemble import fingerprint
 from pellucid.learn.checkpoint import Journal
 from pellucid.learn.data import Data, Job

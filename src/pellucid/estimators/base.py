@@ -4,14 +4,20 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
-from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.model_selection import check_cv
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_is_fitted
 
+from pellucid.estimators.arguments import (
+    check_number,
+    column_of,
+    read_min_recall,
+    read_weights,
+    target_names,
+)
 from pellucid.learn.assemble import assemble
 from pellucid.learn.blas import one_blas_thread
 from pellucid.learn.data import Data, Job, Split
@@ -24,21 +30,6 @@ from pellucid.network.heads import Classes, Quantities
 from pellucid.network.layers import Array
 from pellucid.network.partitions import as_batches, is_partitioned
 from pellucid.network.record import Record
-
-
-def check_number(
-    name: str, value: Any, low: float, high: float = np.inf, whole: bool = False
-) -> None:
-    """Refuse an argument unless low ≤ value ≤ high."""
-    numeric = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
-    if not (numeric and low <= value <= high):
-        span = f"of at least {low}" if high == np.inf else f"from {low} to {high}"
-        raise ValueError(f"{name} must be a {'whole ' * whole}number {span}, not {value!r}.")
-
-
-def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -107,7 +98,7 @@ class Estimator(BaseEstimator):
                 f"The table is empty: 0 {part}(s) (shape={whole.shape}) "
                 "while a minimum of 1 is required."
             )
-        weights = _read_weights(sample_weight, table.n_rows)
+        weights = read_weights(sample_weight, table.n_rows)
         head, target, weights = self._read_target(y, weights, kept := np.flatnonzero(weights))
         columns, values = read_columns(table)
         if len(kept) < table.n_rows:
@@ -165,7 +156,7 @@ class Estimator(BaseEstimator):
         }
         settings = {k: v for k, v in arguments.items() if isinstance(v, str | int | float)}
         record = Record(self.method, settings, named_columns=names is not None)
-        wanted = _read_min_recall(arguments.get("min_recall"), data.head)
+        wanted = read_min_recall(arguments.get("min_recall"), data.head)
         self.model_ = assemble(data, fit, job, record, self.false_alarm_rate, wanted)
         self.n_features_in_ = len(data.columns)
         if names is None:
@@ -212,8 +203,8 @@ class Classifier(ClassifierMixin, Estimator):
             and len(np.unique(labels)) > max(2, len(labels) // 4)
         ):
             raise ValueError("Unknown label type: continuous. Use a regressor for a quantity.")
-        head, target = read_classes(_names(y, 1)[0], labels[kept])
-        _read_min_recall(self.min_recall, head)  # so that a mistake shows before training
+        head, target = read_classes(target_names(y, 1)[0], labels[kept])
+        read_min_recall(self.min_recall, head)  # so that a mistake shows before training
         return (
             head,
             target,
@@ -252,61 +243,12 @@ class Regressor(RegressorMixin, Estimator):
         values = np.asarray(y)
         if values.ndim not in (1, 2) or len(values) != len(weights) or not values.size:
             raise ValueError(f"y has shape {values.shape}, but the table has {len(weights)} rows.")
-        return *read_quantities(_names(y, values[0:1].size), values[kept]), weights[kept]
+        return *read_quantities(target_names(y, values[0:1].size), values[kept]), weights[kept]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
-
-
-def column_of(given: Any, n_rows: int, name: str) -> Array:
-    """One value a row, keeping each value's type."""
-    array = np.asarray(given.to_numpy() if hasattr(given, "null_count") else given)  # Polars text
-    if (
-        isinstance(given, list | tuple)
-        and array.dtype.kind == "U"
-        and not all(isinstance(x, str) for x in given)
-    ):
-        array = np.array(given, object)
-    if array.ndim != 1 or array.dtype.kind == "c":
-        array = column_or_1d(array, warn=True)
-    if len(array) != n_rows:
-        raise ValueError(f"{name} has {len(array)} values, but the table has {n_rows} rows.")
-    return array
-
-
-def _names(y: Any, count: int) -> list[str]:
-    given: list[Any] = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
-    if len(given) == count and all(isinstance(name, str) and name for name in given):
-        return given
-    return ["target"] if count == 1 else [f"target{k}" for k in range(count)]
-
-
-def _read_weights(given: Any, n_rows: int) -> Array:
-    if given is None:
-        return np.ones(n_rows)
-    weights = np.full(n_rows, given, float) if isinstance(given, Real) else np.asarray(given, float)
-    if weights.shape != (n_rows,):
-        raise ValueError(
-            f"sample_weight has shape {weights.shape}, but the table has {n_rows} rows."
-        )
-    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
-        raise ValueError("Each sample weight must be finite and not negative, and not all zero.")
-    return np.asarray(weights / weights.max())
-
-
-def _read_min_recall(given: Any, head: Classes | Quantities) -> dict[int, float]:
-    """The wanted recalls, by class index."""
-    if given is None or not isinstance(head, Classes):
-        return {}
-    if not isinstance(given, dict):
-        raise ValueError(f"min_recall must be a dict such as {{'failure': 0.95}}, not {given!r}.")
-    for label, share in given.items():
-        if label not in head.labels:
-            raise ValueError(f"min_recall names {label!r}, but the classes are {head.labels}.")
-        check_number(f"min_recall[{label!r}]", share, 0, 1)
-    return {head.labels.index(label): float(share) for label, share in given.items()}
 
 
 def _print(line: str) -> None:

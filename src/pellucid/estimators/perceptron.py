@@ -7,8 +7,9 @@ from typing import Any, Self
 import numpy as np
 from msgspec import structs
 
+from pellucid.estimators.arguments import check_choice
 from pellucid.estimators.backpropagation import Backpropagation, BackpropagationClassifier
-from pellucid.estimators.base import Estimator, Regressor, check_choice
+from pellucid.estimators.base import Estimator, Regressor
 from pellucid.learn.data import Data, Job
 from pellucid.learn.epochs import Epoch, epochs_of
 from pellucid.learn.intake import read_classes

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from pellucid.estimators.base import Classifier, check_choice, check_number
+from pellucid.estimators.arguments import check_choice, check_number
+from pellucid.estimators.base import Classifier
 from pellucid.learn.classic import fit_classic
 from pellucid.learn.data import Data, Job
 from pellucid.learn.refined.growth import fit_refined

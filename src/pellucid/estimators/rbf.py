@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar, get_args
 
-from pellucid.estimators.base import Classifier, Estimator, Regressor, check_choice, check_number
+from pellucid.estimators.arguments import check_choice, check_number
+from pellucid.estimators.base import Classifier, Estimator, Regressor
 from pellucid.learn.data import Data, Job
 from pellucid.learn.rbf.evolution import evolve
 from pellucid.learn.rbf.genetic import breed

@@ -24,6 +24,7 @@ _LEAST_GAIN = 0.015  # as a share of the loss; a large network, slow to train, m
 _BLIND_STAGES = 5
 _MOST_STAGES = 16
 _SEARCH_ROWS = 100_000
+_LUCK = 0.22  # twice the units must buy this many standard errors off the loss
 _PRICE = 0.005  # twice the bytes must buy this share off the loss
 
 
@@ -131,7 +132,7 @@ def choose_size(
     now = time.monotonic()
     search = replace(job, deadline=now + 0.75 * (job.deadline - now))
     tried = _search(data, splits, search, families, handicaps or {})
-    best = min(tried, key=lambda candidate: candidate.cost)
+    best = _choose(tried, data.classifies and job.max_bytes is None)
 
     network = best.stage.network
     if not job.out_of_time:
@@ -211,6 +212,13 @@ def _search(
     if not tried:
         raise OverBudgetError(job.max_bytes or 0, min(too_large, key=network_bytes))
     return tried
+
+
+def _choose(tried: list[_Candidate], frugal: bool) -> _Candidate:
+    """The cheapest. If `frugal`, more units must also gain more than a few errors could by luck."""
+    errors = min(candidate.trial.loss * len(candidate.scores) for candidate in tried)
+    price = frugal * _LUCK / math.sqrt(errors + 1)
+    return min(tried, key=lambda x: x.cost + price * math.log2(max(x.trial.units, 1)))
 
 
 def _worth_growing(tried: list[_Candidate], guess: float, rival: float) -> bool:
