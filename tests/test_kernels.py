@@ -97,3 +97,13 @@ print(pellucid.PrototypeClassifier().fit(X[:400], y[:400]).score(X[400:], y[400:
     )
     assert float(done.stdout) > 0.93, done.stderr
     assert done.stderr.count("Compiling") == 1
+
+
+@pytest.mark.parametrize("offset", [0, 3000])
+def test_nearest_centres_far_from_the_origin(offset):
+    rng = np.random.default_rng(0)
+    X, centres = (rng.normal(offset, 1, (m, 9)).astype(np.float32) for m in (5000, 37))
+    nearest, distances = nearest_centres(X, centres)
+    expected = cdist(X, centres, "sqeuclidean")
+    assert_array_equal(nearest, expected.argmin(1))
+    assert_allclose(distances, expected.min(1), atol=1e-4)

@@ -63,9 +63,10 @@ class Net(NamedTuple):
 
 class Rows(NamedTuple):
     positions: Floats  # (tiles, inputs, TILE)
-    labels: Floats  # (tiles, 2, TILE): class and weight
+    labels: Floats  # (tiles, 3, TILE): class, weight, and the row's own noise
     noise: Floats  # a pool of standard normal numbers, a power of two and a TILE long
-    blur: Floats  # the noise on each input's position
+    blur: float  # the noise on every row, in standard deviations
+    spans: Floats  # a standard deviation of each input's position
 
 
 class Loss(NamedTuple):
@@ -214,11 +215,13 @@ def train(
         for t in order[start:stop]:
             positions = rows.positions[t]
             if not len(survey):
+                blur = load(rows.labels[t], 2) + rows.blur
                 for j in range(n_in):
                     chance = chance * 6364136223846793005 + 1442695040888963407
                     noise = load_at(rows.noise, (chance >> 33) & (len(rows.noise) - TILE - 1), TILE)
                     top = max(net.segments.starts[j + 1] - net.segments.starts[j], 1)
-                    store(blurred, j, clip(fma(noise, rows.blur[j], load(positions, j)), 0.0, top))
+                    moved = fma(noise * blur, rows.spans[j], load(positions, j))
+                    store(blurred, j, clip(moved, 0.0, top))
                 positions = blurred
             curves_forward(positions, net.segments, x)
             fill(x[n_in:], depth - n_in, 0.0)

@@ -20,7 +20,7 @@ def quantise(sample: Sample, count: int, rough: bool, job: Job, rng: np.random.G
         centres = sums / mass.clip(1e-300)[:, None]
         if (idle := mass == 0).any():
             centres[idle] = x[sample.draw(idle.sum(), rng, shares * distances)]
-        if (spread := shares @ distances) >= 0.9999 * before or job.out_of_time:
+        if (spread := float(shares @ distances)) >= 0.9999 * before or job.out_of_time:
             break
         before = spread
     units = Units(centres, spacing(centres, 2, sample.radius))

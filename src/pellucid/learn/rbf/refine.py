@@ -63,12 +63,12 @@ class State:
         shift = np.where(curved, -_EDGE - gain * low, 0.0)
         first: tuple[Layer, ...] = ()
         if len(projection):
-            used = roots.any(0)
+            used = np.asarray(roots.any(0))
             used[used.argmax()] = True
             mixes, centres, roots = projection[used] / gain, centres[:, used], roots[:, used]
             first = (Dense(mixes, -mixes @ shift),)
         else:
-            centres, roots = centres * gain + shift, roots / gain
+            centres, roots = np.asarray(centres * gain + shift), np.asarray(roots / gain)
         distance = Distance(centres, roots**2, np.exp(gains), np.zeros(len(gains)))
         layers = (*first, distance, Activation(self.basis), Dense(weights, bias))
         return Network(inputs.n_columns, inputs.coded(gain, shift), layers)

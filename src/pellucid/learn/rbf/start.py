@@ -39,7 +39,8 @@ def empty_state(data: Data, basis: Basis, form: Form, rng: np.random.Generator) 
         _telling(strengths, reach / (targets.std(0) + 1e-6)) @ axes if form.projected else x[:0]
     )
     none, n_out = np.empty((0, len(projection) or len(inputs))), data.head.width
-    layers = Layers(projection, none, none, np.empty(0), np.empty((n_out, 0)), np.zeros(n_out))
+    blank: list[Array] = [none, none, np.empty(0), np.empty((n_out, 0)), np.zeros(n_out)]
+    layers = Layers(projection, *blank)
     return State(basis, inputs, inputs.rises, layers, blurs, form.doubt)
 
 

@@ -46,15 +46,20 @@ class Trainer:
         self, data: Data, boosts: Array, inputs: Inputs, job: Job, rng: np.random.Generator
     ) -> None:
         self.job, self.rng = job, rng
-        self.n_rows, self.n_classes = len(data), data.head.width
+        # A boosted class's rows are repeated, so that batches meet them more often.
+        counts = np.bincount(data.target, minlength=data.head.width)
+        copies = np.minimum(boosts, 0.1 * counts.mean() / counts.clip(1)).clip(1).astype(np.intp)
+        order = rng.permutation(np.repeat(np.arange(len(data)), copies[data.target]))
+        self.n_rows, self.n_classes = len(order), data.head.width
         self.table_rows = len(data) * data.stands_for
-        order = rng.permutation(len(data))
-        if len(data) > _SURVEY_TILES * TILE:
+        if len(order) > _SURVEY_TILES * TILE:
             firsts = np.unique(data.target[order].astype(np.int16), return_index=True)[1]
             order = np.append(order[firsts], np.delete(order, firsts))
         self.target = data.target[order]
-        self.weights = data.weights[order] * boosts[self.target]
-        self.labels = to_tiles(np.column_stack([self.target, self.weights]))
+        self.weights = data.weights[order] * (boosts / copies)[self.target]
+        # A rare class of few rows is blurred as a small table would be.
+        blurs = (1 - 1 / boosts) * 0.6 * (10 / counts.clip(10)) ** 0.7
+        self.labels = to_tiles(np.column_stack([self.target, self.weights, blurs[self.target]]))
         self.place = partial(Inputs.positions, values=data.values, rows=order, n_jobs=job.n_jobs)
         self.positions = self.place(inputs)
 
@@ -139,10 +144,8 @@ class Trainer:
             Clusters(*map(p.gradient, Clusters._fields)),
             Clusters(*(p.view(name, ANCHOR) for name in Clusters._fields)),
         )
-        blur = (state.blur * inputs.counts.clip(max=8) / 6).astype(
-            np.float32
-        )  # knots span about six σ
-        rows = prototype.Rows(self.positions, self.labels, _noise(), blur)
+        spans = (inputs.counts.clip(max=8) / 6).astype(np.float32)  # the first knots span about 6σ
+        rows = prototype.Rows(self.positions, self.labels, _noise(), float(state.blur), spans)
         prototype.train(p.state, p.steps, order, rates, net, rows, _LOSS, survey)
 
 
