@@ -115,7 +115,10 @@ class Trainer:
         return Parameters(
             logs=Block(np.log(inputs.rises), bending, start - 5, start + 5, start, ridge=0.4 / n),
             projection=Block(state.projection, 1.8 / len(inputs) ** 0.5, ridge=0.035 / n**0.5),
-            shared=Block(_padded(state.shared), weighing, 0.0, 100 * live, live, 0.5 / n, 3.5 / n),
+            # A shared gain stays above zero, so that a rare class can still claim its column.
+            shared=Block(
+                _padded(state.shared), weighing, 0.25 * live, 100 * live, live, 0.5 / n, 3.5 / n
+            ),
             centres=Block(_padded(state.centres), 1.3 * haste**0.4),
             roots=Block(
                 _padded(state.roots), weighing * haste, 0, 100 * live, 0, 2.5 / n, 2.2 / (haste * n)
