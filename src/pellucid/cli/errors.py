@@ -12,7 +12,9 @@ import typer
 
 from pellucid.cli import console
 
-_EXTRAS = {"dask": "dask", "distributed": "dask", "onnx": "onnx", "onnxruntime": "onnx"}
+_DASK = "the `dask` extra: pip install 'dask[dataframe,distributed]'"
+_ONNX = "the `onnx` extra: pip install onnx onnxruntime"
+_EXTRAS = {"dask": _DASK, "distributed": _DASK, "onnx": _ONNX, "onnxruntime": _ONNX}
 # The library's messages name arguments; here they are options. Quoted names are the user's own.
 _ARGUMENTS = re.compile(
     r"(?<![\w'/])(max_(?:bytes|features|seconds|error)|min_recall|class_weight|false_alarm_rate"
@@ -64,7 +66,7 @@ def reported() -> Iterator[None]:
 
 def _explain(error: Exception) -> str:
     if isinstance(error, ModuleNotFoundError) and error.name in _EXTRAS:
-        return f"This needs an optional extra: pip install 'pellucid[{_EXTRAS[error.name]}]'"
+        return f"This needs {_EXTRAS[error.name]}"
     if isinstance(error, MemoryError):
         return "The machine ran out of memory; try fewer rows or columns."
     if isinstance(error, OSError) and error.strerror:

@@ -18,7 +18,7 @@ from pellucid.network.model import Model
 try:
     from onnx import ModelProto, helper, numpy_helper
 except ImportError:
-    raise ModuleNotFoundError("ONNX needs an extra: pip install 'pellucid[onnx]'.") from None
+    raise ModuleNotFoundError("This needs the `onnx` extra: pip install onnx onnxruntime") from None
 
 _OPSETS = (("", 17), ("ai.onnx.ml", 2))
 _CURVES_AT_ONCE = 32  # their segments are summed by one matrix product, which is mostly zeros
