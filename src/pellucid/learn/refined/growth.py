@@ -22,6 +22,7 @@ from pellucid.network.record import Trial
 
 _EVENNESS = 0.6
 _FINISHING_PACE = 0.7
+_LEAST_SHARE = 0.5  # of one row
 _OVERFIT = 0.6  # training loss below this share of the validation loss calls for more blur
 
 
@@ -52,9 +53,8 @@ def _grow(recipe: Recipe, data: Data, job: Job, rng: np.random.Generator) -> Ite
 
     def finish(state: State, survey: Survey, stage: int, whole: Data) -> Network:
         trainer = Trainer(whole, boosts, state.inputs, job, job.rng(4))
-        return trainer.train(
-            trainer.sharpen(blurred(state, survey, stage)), _FINISHING_PACE
-        ).network(boosts)
+        state = trainer.train(trainer.sharpen(blurred(state, survey, stage)), _FINISHING_PACE)
+        return _pruned(state, trainer.survey(state)).network(boosts)
 
     while True:
         state = trainer.train(trainer.sharpen(state))
@@ -104,8 +104,7 @@ def _split(state: State, survey: Survey, most: int, rng: np.random.Generator) ->
     """Drop clusters that win no row, and add one for each of the worst confusions between two."""
     weights, own, rival, right, places = survey
     count = len(state.classes)
-    alive = np.bincount(own, right > 0.3, count) > 0
-    alive[np.searchsorted(state.classes, np.setdiff1d(state.classes, state.classes[alive]))] = True
+    alive = _one_a_class(state, np.bincount(own, right > 0.3, count))
 
     doubt = weights * (1 - right) * (right + 0.01) ** 0.3 + 1e-20  # a hopeless row counts less
     rows = np.flatnonzero(doubt > min(0.004, doubt.max() / 2))
@@ -121,6 +120,21 @@ def _split(state: State, survey: Survey, most: int, rng: np.random.Generator) ->
     grown.centres[new] += 0.4 * (seeds - grown.centres[new])
     grown.roots[new] += 0.3 * (np.sqrt((state.roots**2).mean(0)) - grown.roots[new])
     return grown.select(np.argsort(grown.classes, kind="stable"))
+
+
+def _pruned(state: State, survey: Survey) -> State:
+    """Drop the clusters that, over all rows, take next to no probability."""
+    count = len(state.classes)
+    shares = np.bincount(survey.own, survey.right, count)
+    shares += np.bincount(survey.rival, 1 - survey.right, count)
+    return state.select(np.flatnonzero(_one_a_class(state, shares * (shares > _LEAST_SHARE))))
+
+
+def _one_a_class(state: State, merits: Array) -> Array:
+    """Which clusters have any merit. A class with no such cluster keeps its first."""
+    kept = merits > 0
+    kept[np.searchsorted(state.classes, np.setdiff1d(state.classes, state.classes[kept]))] = True
+    return kept
 
 
 def _means(places: Array, rows: Array, groups: Array, weights: Array, count: int) -> Array:
