@@ -14,9 +14,9 @@ import pandas as pd
 from sklearn.metrics import accuracy_score, r2_score
 
 import pellucid
-from benchmarks.suite import OURS
 from benchmarks.tables import Split, Table, load_tables
 from pellucid import Model, export
+from pellucid.cli.methods import ESTIMATORS
 from pellucid.export import cortex
 from pellucid.export.agreement import agreement
 from pellucid.export.tools import call
@@ -28,7 +28,7 @@ SIMULATED_CYCLES = 20_000  # for each table and width; C and ONNX run every test
 
 
 def fit(table: Table, train: np.ndarray, method: str, max_bytes: int | None = None) -> Model:
-    estimator = getattr(pellucid, OURS[table.task][method])(max_bytes=max_bytes)
+    estimator = getattr(pellucid, ESTIMATORS[table.task][method])(max_bytes=max_bytes)
     return estimator.fit(table.X.iloc[train], table.y[train]).model_
 
 
@@ -189,14 +189,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=PARTS)
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--task", choices=OURS, default="classification")
+    parser.add_argument("--task", choices=ESTIMATORS, default="classification")
     parser.add_argument("--method", help="by default prototype, or rbf for regression")
     parser.add_argument("--tables", nargs="+")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     part, names = PARTS[options.part]
     tables = list(load_tables(options.data, options.task, options.tables or names))
-    part(tables, options.method or next(iter(OURS[options.task])))
+    part(tables, options.method or next(iter(ESTIMATORS[options.task])))
 
 
 if __name__ == "__main__":

@@ -13,16 +13,8 @@ from threadpoolctl import threadpool_limits
 import pellucid
 from benchmarks.peers import PEERS, make_peer, preparation, stored_bytes
 from benchmarks.tables import Table, load_tables
+from pellucid.cli.methods import ESTIMATORS
 
-OURS = {
-    "classification": {
-        "prototype": "PrototypeClassifier",
-        "rbf": "RBFClassifier",
-        "perceptron": "PerceptronClassifier",
-        "hard-core": "HardCoreClassifier",
-    },
-    "regression": {"rbf": "RBFRegressor", "perceptron": "PerceptronRegressor"},
-}
 QUICK = ["ai4i", "heart", "satimage", "thyroid", "vehicle", "wdbc", "concrete", "power_plant"]
 
 
@@ -47,7 +39,7 @@ def measure(name: str, table: Table, split: tuple, seed: int, options: argparse.
         coding = preparation().fit(known)
         known, unknown = coding.transform(known), coding.transform(unknown)
     else:
-        kind = getattr(pellucid, OURS[table.task][name])
+        kind = getattr(pellucid, ESTIMATORS[table.task][name])
         estimator = kind(random_state=seed, n_jobs=options.threads, max_bytes=options.max_bytes)
     started = time.perf_counter()
     estimator.fit(known, y[train])
@@ -73,7 +65,7 @@ def summary(results: pd.DataFrame) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--task", choices=OURS, default="classification")
+    parser.add_argument("--task", choices=ESTIMATORS, default="classification")
     parser.add_argument("--methods", nargs="+", help="by default, all of Pellucid's and the peers")
     parser.add_argument("--tables", nargs="+")
     parser.add_argument("--quick", action="store_true", help="a few tables, for daily use")
@@ -88,7 +80,7 @@ def main() -> None:
     options = parser.parse_args()
     warnings.simplefilter("ignore")
 
-    names = options.methods or [*OURS[options.task], *PEERS]
+    names = options.methods or [*ESTIMATORS[options.task], *PEERS]
     tables = list(
         load_tables(options.data, options.task, QUICK if options.quick else options.tables)
     )

@@ -30,7 +30,7 @@ class _Clusters:
             centres[order].astype(np.float32),
             classes[order],
         )
-        self.nearest, self.distances = nearest_centres(rows.x, self.centres, rows.n_jobs)
+        self.nearest = nearest_centres(rows.x, self.centres, rows.n_jobs)[0]
         self.wrong = (self.classes[self.nearest] != rows.labels) & rows.counts
         self.error = rows.weights[self.wrong].sum()
 

@@ -14,6 +14,7 @@ from pellucid.network.coding import GAP, Curve, Flag, Input
 from pellucid.network.graph import Network
 from pellucid.network.layers import Array
 
+_EDGE = 127 / 64  # curves span ±this, which fills the 8-bit grid
 _SAMPLE = 4096  # rows that place the knots
 _BLOCK = 2048  # tiles that a thread places at a time
 
@@ -66,6 +67,14 @@ class Inputs:
         """Each input's least and greatest value."""
         low = -np.bincount(self.owners, self.rises * self.means, len(self))
         return low, low + np.bincount(self.owners, self.rises, len(self)) + (self.counts == 0)
+
+    def to_grid(self) -> tuple[Array, Array]:
+        """The gain and shift with which each curve fills the 8-bit grid. Flags stay 0 or 1."""
+        low, high = self.ranges()
+        curved = self.counts > 0
+        gain = np.where(curved, 2 * _EDGE / np.maximum(high - low, 1e-6), 1.0)
+        shift = np.where(curved, -_EDGE - gain * low, 0.0)
+        return gain, shift
 
     def coded(self, gain: Array | float = 1.0, shift: Array | float = 0.0) -> tuple[Input, ...]:
         """The network's inputs, with each curve's values mapped to gain · value + shift."""

@@ -39,7 +39,6 @@ _CLASSES = Recipe(
 _QUANTITIES = Recipe(
     1000, 30, 6, rate=0.04, centre_rate=1, weight_rate=2, weight_ridge=5, curve_ridge=50
 )
-_EDGE = 127 / 64  # curves span ±this, which fills the 8-bit grid
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,10 +56,7 @@ class State:
     def network(self) -> Network:
         """The same function, with the numbers of each table brought to one magnitude."""
         inputs, (projection, centres, roots, gains, weights, bias) = self.inputs, self.layers
-        low, high = inputs.ranges()
-        curved = inputs.counts > 0
-        gain = np.where(curved, 2 * _EDGE / np.maximum(high - low, 1e-6), 1.0)
-        shift = np.where(curved, -_EDGE - gain * low, 0.0)
+        gain, shift = inputs.to_grid()
         first: tuple[Layer, ...] = ()
         if len(projection):
             used = np.asarray(roots.any(0))

@@ -8,8 +8,6 @@ from pellucid.learn.inputs import Inputs
 from pellucid.network.graph import Network
 from pellucid.network.layers import Array, Dense, Distance, GroupMinimum, Layer
 
-_EDGE = 127 / 64  # curves span ±this, which fills the 8-bit grid
-
 
 @dataclass(frozen=True)
 class State:
@@ -37,10 +35,7 @@ class State:
     def network(self, boosts: Array) -> Network:
         """`boosts` are the factors by which training overweighted each class, undone here."""
         inputs = self.inputs
-        low, high = inputs.ranges()
-        curved = inputs.counts > 0
-        gain = np.where(curved, 2 * _EDGE / np.maximum(high - low, 1e-6), 1.0)
-        shift = np.where(curved, -_EDGE - gain * low, 0.0)
+        gain, shift = inputs.to_grid()
         scales, offsets = np.exp(self.sizes[:, 0]), self.sizes[:, 1] + np.log(boosts)[self.classes]
         layers: list[Layer] = []
         if self.projected:
