@@ -93,14 +93,14 @@ class Backpropagation(Estimator):
         reader = self._expecting(past.rows.head)
         data, job, names = Estimator._prepare(reader, X, y, sample_weight, groups)
         known, named = past.rows.columns, hasattr(self, "feature_names_in_")
-        table = cells.cells_of(cells.as_table(X))
+        table = cells.Cells(cells.as_table(X))
         if named and names:
             order = columns.locate([column.name for column in known], names)
         else:
             columns.check_width(len(data.columns), len(known), type(self).__name__)
             order = list(range(len(known)))
         known = merged_columns(known, [data.columns[j] for j in order])
-        rows = columns.read_rows(known, [table.columns[j] for j in order], 0, table.n_rows)
+        rows = columns.read_rows(known, table, order, slice(0, table.n_rows))
         values = columns.shift(known, rows)
         if len(data) < len(values):
             values = values[np.flatnonzero(sample_weight)]

@@ -91,8 +91,8 @@ class Estimator(BaseEstimator):
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        table = cells.cells_of(whole := cells.as_table(X))
-        if not table.n_rows or not table.columns:
+        table = cells.Cells(whole := cells.as_table(X))
+        if not table.n_rows or not table.width:
             part = "feature" if table.n_rows else "sample"
             raise ValueError(
                 f"The table is empty: 0 {part}(s) (shape={whole.shape}) "
@@ -100,7 +100,7 @@ class Estimator(BaseEstimator):
             )
         weights = read_weights(sample_weight, table.n_rows)
         head, target, weights = self._read_target(y, weights, kept := np.flatnonzero(weights))
-        columns, values = read_columns(table)
+        columns, values = read_columns(table, self.n_jobs)
         if len(kept) < table.n_rows:
             values = values[kept]
         weights = (weights / weights.mean()).clip(1e-20).astype(np.float32)

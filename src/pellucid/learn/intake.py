@@ -6,36 +6,44 @@ from typing import Any
 
 import numpy as np
 
+from pellucid.kernels.threads import in_threads
 from pellucid.limits import MAX_CATEGORIES, MAX_CELL_LENGTH, MAX_CLASSES
 from pellucid.network import cells
 from pellucid.network.coding import Column
-from pellucid.network.columns import read_column, refuse_infinities
+from pellucid.network.columns import read_column, read_rows, refuse_infinities, row_blocks
 from pellucid.network.heads import Classes, Quantities
 from pellucid.network.layers import Array
 
 _FEW = 32  # text with no more distinct cells than this is a category, whatever they look like
 _MOST_CATEGORIES = 256  # rarer ones are treated as gaps
-_BATCH = 2**21  # cells converted at a time
+_SAMPLE = 256  # rows that show a column's spread
 
 
-def read_columns(table: cells.Cells) -> tuple[tuple[Column, ...], Array]:
+def read_columns(table: cells.Cells, n_jobs: int | None) -> tuple[tuple[Column, ...], Array]:
     """Describe each column, and return the table's float32 values."""
-    names = table.names or [f"x{j}" for j in range(len(table.columns))]
+    names = table.names or [f"x{j}" for j in range(table.width)]
     if len(set(names)) < len(names):
         raise ValueError(f"Two columns are named {Counter(names).most_common(1)[0][0]!r}.")
     columns = [
-        _describe(*pair, table.names is None) for pair in zip(names, table.columns, strict=True)
+        Column(name) if table.plain[j] else _describe(name, table.column(j), table.names is None)
+        for j, name in enumerate(names)
     ]
-    values = np.empty((table.n_rows, len(columns)), np.float32)
-    step = max(1, _BATCH // table.n_rows)
-    for start in range(0, len(columns), step):
-        part = slice(start, start + step)
-        raw = np.array(list(map(read_column, columns[part], table.columns[part])), np.float64)
-        refuse_infinities(columns[part], raw.T)
-        for j in np.flatnonzero(_unresolved(raw)):
-            column = columns[start + j] = _with_shift(columns[start + j], raw[j])
-            raw[j] = (raw[j] - column.offset) * column.scale
-        values[:, part] = raw.T
+    values = np.empty((table.n_rows, table.width), np.float32)
+    stride = max(1, table.n_rows // _SAMPLE)
+
+    def convert(rows: slice) -> tuple[Array, Array, Array]:
+        raw = read_rows(columns, table, list(range(table.width)), rows)
+        refuse_infinities(columns, raw, rows.start)
+        with np.errstate(over="ignore"):
+            values[rows] = raw
+        return np.fmin.reduce(raw), np.fmax.reduce(raw), raw[-rows.start % stride :: stride].copy()
+
+    blocks = in_threads(convert, row_blocks(*values.shape), n_jobs)
+    lows, highs, sample = map(np.vstack, zip(*blocks, strict=True))
+    for j in np.flatnonzero(_unresolved(np.fmin.reduce(lows), np.fmax.reduce(highs), sample)):
+        raw = read_column(columns[j], table.column(j)).astype(np.float64)
+        column = columns[j] = _with_shift(columns[j], raw)
+        values[:, j] = (raw - column.offset) * column.scale
     return tuple(columns), values
 
 
@@ -79,13 +87,12 @@ def _reads_as_number(cell: Any) -> bool:
         return False
 
 
-def _unresolved(raw: Array) -> Array:
-    """Which of these columns (one a row) float32 might blur, overflow or flush to zero."""
-    low, high = np.fmin.reduce(raw, axis=1), np.fmax.reduce(raw, axis=1)
+def _unresolved(low: Array, high: Array, rows: Array) -> Array:
+    """Which columns float32 might blur, overflow or flush to zero, by their ends and some rows."""
     top = np.maximum(-low, high)
-    sample = np.sort(raw[:, :: max(1, raw.shape[1] // 256)], axis=1)
+    sample = np.sort(rows.T, axis=1)
     count = np.maximum((sample == sample).sum(1) - 1, 0)
-    first, third = (sample[np.arange(len(raw)), count * q // 4] for q in (1, 3))
+    first, third = (sample[np.arange(len(sample)), count * q // 4] for q in (1, 3))
     spread = np.where(third > first, third / 2 - first / 2, high / 2 - low / 2)
     return np.asarray((high > low) & ((spread < abs(first) / 4096) | (top > 1e36) | (top < 1e-20)))
 

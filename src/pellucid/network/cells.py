@@ -2,11 +2,10 @@
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from decimal import Decimal
 from itertools import count
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,16 +13,40 @@ from pellucid.limits import MAX_COLUMNS
 from pellucid.network.layers import Array
 
 
-class Cells(NamedTuple):
-    """A table's columns, each a 1-D array or a Narwhals series."""
+class Cells:
+    """The result of `as_table`, to be read a column at a time or, for plain numbers, in blocks."""
 
-    names: list[str] | None
-    columns: Sequence[Any]
-    n_rows: int
+    def __init__(self, table: Any) -> None:
+        self.table, (self.n_rows, self.width) = table, table.shape
+        if self.width > MAX_COLUMNS:
+            raise ValueError(f"The table has {self.width:,} columns; the limit is {MAX_COLUMNS:,}.")
+        self._labels = list(getattr(table, "columns", ()))
+        named = any(isinstance(label, str) for label in self._labels)
+        self.names = list(map(str, self._labels)) if named else None
+        self._native = table if isinstance(table, np.ndarray) else table.to_native()
+        if isinstance(table, np.ndarray):
+            self.plain = [table.dtype.kind in "fiu"] * self.width
+        elif table.implementation.is_pandas():
+            self.plain = [isinstance(x, np.dtype) and x.kind in "fiu" for x in self._native.dtypes]
+        elif table.implementation.is_polars():
+            self.plain = [x.is_float() or x.is_integer() for x in self._native.dtypes]
+        else:
+            self.plain = [False] * self.width
 
+    def column(self, j: int, rows: slice | None = None) -> Any:
+        """A 1-D array or a Narwhals series."""
+        is_array = isinstance(self.table, np.ndarray)
+        whole = self.table[:, j] if is_array else self.table.get_column(self._labels[j])
+        return whole if rows is None or rows == slice(0, self.n_rows) else whole[rows]
 
-def is_numeric_array(table: Any) -> bool:
-    return type(table) is np.ndarray and table.ndim == 2 and table.dtype.kind in "fiub"
+    def block(self, places: list[int], rows: slice) -> Array:
+        """Some `plain` columns as float64, with NaN for gaps. It may be a view of the table."""
+        native, everything = self._native, places == list(range(self.width))
+        if hasattr(native, "iloc"):
+            part = native.iloc[rows]
+            return np.asarray((part if everything else part.iloc[:, places]).to_numpy(np.float64))
+        part = native[rows] if everything else native[rows][:, places]
+        return np.asarray(part if isinstance(part, np.ndarray) else part.to_numpy(), np.float64)
 
 
 def as_table(table: Any) -> Any:
@@ -33,8 +56,8 @@ def as_table(table: Any) -> Any:
     if hasattr(table, "columns"):
         import narwhals
 
-        names = [name for name in table.columns if isinstance(name, str)]
-        if repeated := [name for name, times in Counter(names).items() if times > 1]:
+        counts = Counter(list(table.columns)).items()
+        if repeated := [name for name, times in counts if times > 1 and isinstance(name, str)]:
             raise ValueError(f"Two columns are named {repeated[0]!r}; rename one.")
         return narwhals.from_native(table, eager_only=True)
     if np.ma.isMaskedArray(table):
@@ -50,17 +73,6 @@ def as_table(table: Any) -> Any:
     if array.dtype.kind == "c":
         raise ValueError("Complex data not supported; give real and imaginary parts as columns.")
     return array
-
-
-def cells_of(table: Any) -> Cells:
-    """Split the result of `as_table` into columns, without copying."""
-    if table.shape[1] > MAX_COLUMNS:
-        raise ValueError(f"The table has {table.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}.")
-    if isinstance(table, np.ndarray):
-        return Cells(None, list(table.T), len(table))
-    named = any(isinstance(name, str) for name in table.columns)
-    names = [str(name) for name in table.columns] if named else None
-    return Cells(names, list(table.iter_columns()), len(table))
 
 
 def storage(column: Any) -> str:

@@ -3,6 +3,7 @@
 import difflib
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from pellucid.network import cells
 from pellucid.network.coding import Column
 from pellucid.network.layers import Array
 
+_BLOCK_CELLS, _BLOCK_ROWS = 2**21, 2**15
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 
 
@@ -24,6 +26,8 @@ def _finder(texts: Sequence[str]) -> tuple[dict[str, int], dict[str, int]]:
 
 def locate(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
     """The position of each wanted name, despite a change of case or padding."""
+    if wanted == names:
+        return list(range(len(names)))
     exact, loose = _finder(names)
     taken = {exact[name] for name in wanted if name in exact}
     places = []
@@ -46,12 +50,12 @@ def check_width(found: int, expected: int, owner: str = "the model") -> None:
         )
 
 
-def matched(table: cells.Cells, columns: Sequence[Column], by_name: bool) -> list[Any]:
-    """The table's columns in the model's order."""
+def matched(table: cells.Cells, columns: Sequence[Column], by_name: bool) -> list[int]:
+    """Where the table has each of the model's columns."""
     if table.names is None or not by_name:
-        check_width(len(table.columns), len(columns))
-        return list(table.columns)
-    return [table.columns[i] for i in locate([column.name for column in columns], table.names)]
+        check_width(table.width, len(columns))
+        return list(range(table.width))
+    return locate([column.name for column in columns], table.names)
 
 
 def read_column(column: Column, source: Any, first_row: int = 0) -> Array:
@@ -88,13 +92,26 @@ def _category_indices(column: Column, found: list[Any]) -> Array:
     return indices
 
 
-def read_rows(columns: Sequence[Column], sources: Sequence[Any], start: int, stop: int) -> Array:
-    """Rows start to stop as float64 (n, columns), before any shift."""
-    whole = start == 0 and stop == len(sources[0])
-    block = np.empty((len(columns), stop - start))
-    for j, (column, source) in enumerate(zip(columns, sources, strict=True)):
-        block[j] = read_column(column, source if whole else source[start:stop], start)
+def read_rows(
+    columns: Sequence[Column], table: cells.Cells, places: list[int], rows: slice
+) -> Array:
+    """These rows as float64 (n, columns), before any shift. `places` are as `matched` gives."""
+    plain = [table.plain[j] and x.kind != "category" for x, j in zip(columns, places, strict=True)]
+    if all(plain):
+        return table.block(places, rows)
+    block = np.empty((len(columns), rows.stop - rows.start))
+    if any(plain):
+        block[plain] = table.block(list(compress(places, plain)), rows).T
+    for k, (column, j) in enumerate(zip(columns, places, strict=True)):
+        if not plain[k]:
+            block[k] = read_column(column, table.column(j, rows), rows.start)
     return block.T
+
+
+def row_blocks(n_rows: int, n_columns: int) -> list[slice]:
+    """Parts of a table that are small enough for a thread to convert at a time."""
+    step = min(_BLOCK_ROWS, _BLOCK_CELLS // n_columns)
+    return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
 
 
 def refuse_infinities(columns: Sequence[Column], rows: Array, first_row: int = 0) -> None:

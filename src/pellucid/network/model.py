@@ -21,8 +21,7 @@ from pellucid.network.packed import network_bytes
 from pellucid.network.partitions import by_partition
 from pellucid.network.record import Record
 
-_BLOCK_CELLS = 2**20  # a thread converts and predicts this much of a table at a time
-_BLOCK_ROWS = 2**15
+_FEW_ROWS = 64  # that are answered at once, however wide
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
@@ -193,27 +192,21 @@ class Model(Part, frozen=True, dict=True):
         table = X if type(X) is np.ndarray and X.ndim == 2 else cells.as_table(X)
         n_rows = len(table)
         out = np.empty((n_rows, *shape), dtype)
-        step = min(_BLOCK_ROWS, _BLOCK_CELLS // len(self.columns))
         direct = self._all_numbers and type(table) is np.ndarray and table.dtype in _FLOATS
         if direct:
             columns.check_width(table.shape[1], len(self.columns))
-            if n_rows <= step:
+            if n_rows <= _FEW_ROWS:
                 fill(table, 0, out)
                 return out
         else:
-            by_name = self.record.named_columns
-            sources = columns.matched(cells.cells_of(cells.as_table(table)), self.columns, by_name)
+            source = cells.Cells(cells.as_table(table) if table is X else table)
+            places = columns.matched(source, self.columns, self.record.named_columns)
 
-        def block(start: int) -> None:
-            stop = min(start + step, n_rows)
-            rows = (
-                table[start:stop]
-                if direct
-                else columns.read_rows(self.columns, sources, start, stop)
-            )
-            fill(rows, start, out[start:stop])
+        def block(rows: slice) -> None:
+            raw = table[rows] if direct else columns.read_rows(self.columns, source, places, rows)
+            fill(raw, rows.start, out[rows])
 
-        in_threads(block, range(0, n_rows, step), n_jobs)
+        in_threads(block, columns.row_blocks(n_rows, len(self.columns)), n_jobs)
         return out
 
 
