@@ -18,6 +18,7 @@ from pellucid.network.layers import Dense, Distance, GroupMinimum
 from pellucid.network.literal import transparency
 from pellucid.network.model import Model
 from pellucid.network.packed import pack_layer, snap
+from pellucid.network.record import Record
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -53,6 +54,22 @@ def test_frames_are_matched_by_name(frame):
     assert_array_equal(model.scores(frame(shuffled)), model.scores(rows))
     with pytest.raises(ValueError, match="no column 'colour'; is it 'color'"):
         model.predict(frame({k.replace("colour", "color"): v for k, v in named.items()}))
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize("n_columns", [3, 5])
+def test_every_type_of_number_reads_alike_in_a_long_frame(library, n_columns):
+    rows = np.random.default_rng(0).integers(0, 100, (70_000, n_columns)).astype(float)
+    rows[::7, 1] = np.nan
+    kinds = [np.int8, np.float32, np.uint64, np.float64, np.int64]
+    frame = pl.DataFrame({f"x{j}": rows[:, j].astype(kinds[j]) for j in range(n_columns)})
+    if n_columns > 3:  # with a type that is read a column at a time, and gaps among integers
+        frame = frame.fill_nan(None).cast({"x1": pl.Int16, "x3": pl.Decimal(5, 1)})
+    frame = frame[:, ::-1] if library is pl else frame[:, ::-1].to_pandas()
+    columns = tuple(Column(f"x{j}") for j in range(n_columns))
+    first = Network(n_columns, (Curve(0, (0, 1), (0, 1), 0),), (Dense(np.ones((2, 1)), [0, 1]),))
+    model = Model(columns, Classes("y", (0, 1), "int64"), first, record=Record(named_columns=True))
+    assert_array_equal(model.values(frame), rows)
 
 
 def test_an_unseen_category_is_a_gap():

@@ -6,6 +6,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.signal import lfilter
 from sklearn.datasets import load_breast_cancer, load_digits, make_circles, make_classification
 from sklearn.model_selection import GridSearchCV, KFold, train_test_split
 from sklearn.pipeline import make_pipeline
@@ -192,9 +193,10 @@ def test_pandas_polars_and_lists_give_one_model():
         assert_array_equal(model.scores(table), models[0].scores(tables[0]))
 
 
-def test_four_rows_of_xor():
+@pytest.mark.parametrize("seed", range(3))
+def test_four_rows_of_xor(seed):
     X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
-    assert PrototypeClassifier().fit(X, y).predict(X).tolist() == y
+    assert PrototypeClassifier(random_state=seed).fit(X, y).predict(X).tolist() == y
 
 
 def test_xor_among_idle_columns_on_many_rows():
@@ -221,3 +223,25 @@ def test_a_threshold_is_placed_between_the_first_knots():
     X = np.random.default_rng(0).lognormal(size=(8000, 4))
     y = (X[:, 0] > 2.2) & (X[:, 1] < 1.3)
     assert PrototypeClassifier().fit(X[:5000], y[:5000]).score(X[5000:], y[5000:]) > 0.995
+
+
+def wandering_run(seed):
+    """Two classes a little apart in one column, each with slow columns that wander on their own."""
+    rng, y = np.random.default_rng(seed), np.repeat([0, 1], 1500)
+    slow = lfilter([0.14], [1, -0.99], rng.normal(size=(3000, 6)), axis=0)
+    return np.column_stack([rng.normal(size=3000) + 2.5 * y, slow]), y
+
+
+def test_a_series_in_its_order_carries_over_to_another_run():
+    runs, later = [wandering_run(seed) for seed in range(3)], wandering_run(9)
+    ordered, shuffled = (
+        np.mean([PrototypeClassifier().fit(X[rows], y[rows]).score(*later) for X, y in runs])
+        for rows in (slice(None), np.random.default_rng(0).permutation(3000))
+    )
+    assert ordered > shuffled + 0.05
+
+
+def test_a_curve_that_is_listed_in_order_is_still_followed():
+    X, y = spirals(600)
+    order = np.argsort((X**2).sum(1))
+    assert PrototypeClassifier().fit(X[order], y[order]).score(*spirals(1000, seed=1)) > 0.95

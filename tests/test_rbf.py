@@ -187,6 +187,13 @@ def test_only_the_seed_changes_the_model(kind):
     assert one == two != other
 
 
+def test_threads_change_nothing_on_a_table_that_is_trained_in_shards():
+    X = np.random.default_rng(0).normal(size=(55_000, 2))
+    one, two = (RBFRegressor(n_units=2, n_jobs=n).fit(X, np.tanh(X[:, 0])) for n in (1, 2))
+    assert one.model_.hash == two.model_.hash
+    assert one.score(X, np.tanh(X[:, 0])) > 0.99
+
+
 @pytest.mark.parametrize(("kind", "algorithm", "refine"), WAYS[:8])
 def test_no_time_still_gives_a_model(kind, algorithm, refine):
     X, y = problem(kind, 600)

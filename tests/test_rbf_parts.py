@@ -9,7 +9,7 @@ from scipy.special import log_softmax
 from sklearn.datasets import make_blobs
 
 from pellucid.kernels.optimiser import VELOCITY
-from pellucid.kernels.radial import Layers, Loss, Rows
+from pellucid.kernels.radial import Layers, Rows
 from pellucid.kernels.survival import compete
 from pellucid.learn.data import Data, Job
 from pellucid.learn.descent import Block, Parameters
@@ -79,12 +79,11 @@ def test_gradients_match_finite_differences(basis, projected, classifies):
         return data.weights @ ((scores - target) ** 2).sum(1) / (2 * 0.7 * 64)
 
     refiner = refine.Refiner(data, empty.inputs, Job(), rng)
-    parameters = Parameters(**{name: Block(value) for name, value in values.items()})
+    blocks = {name: Block(value) for name, value in values.items()}
+    parameters = Parameters(variance=Block(np.array([0.7])), **blocks)
     rows = Rows(refiner.positions, refiner.labels, refiner.noise, 0 * empty.blurs)
     one_still_step = np.zeros(1, np.int32), np.zeros(1, np.float32)
-    refine._advance(
-        empty, rows, Loss(classifies, np.float32([0.7]), 0.0), parameters, *one_still_step
-    )
+    refine._advance(empty, rows, classifies, parameters, *one_still_step)
     for name, value in values.items():
         gradient = 10 * parameters.view(name, VELOCITY)  # Adam's first velocity is a tenth of it
         for step in 1e-3 * rng.normal(size=(2, *value.shape)):

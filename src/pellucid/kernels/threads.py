@@ -1,9 +1,10 @@
 """Running kernels side by side. Results come back in task order, whatever the thread count."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -17,16 +18,23 @@ def thread_count(n_jobs: int | None) -> int:
     return max(1, (cores or 1) + 1 + (n_jobs or -1))
 
 
+@contextmanager
+def threaded_map(n_jobs: int | None, n_tasks: int) -> Iterator[Callable[..., Iterator[Any]]]:
+    """A `map` whose threads last for the block and no longer, so that `fork` stays safe."""
+    threads = min(thread_count(n_jobs), n_tasks)
+    if threads <= 1:
+        yield map
+        return
+    pool = ThreadPoolExecutor(threads)
+    try:
+        yield pool.map
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
 def in_threads(
     function: Callable[[Task], Result], tasks: Iterable[Task], n_jobs: int | None
 ) -> list[Result]:
-    """Map `function` over `tasks`. No thread outlives the call, so `fork` stays safe."""
     tasks = list(tasks)
-    threads = min(thread_count(n_jobs), len(tasks))
-    if threads <= 1:
-        return [function(task) for task in tasks]
-    pool = ThreadPoolExecutor(threads)
-    try:
-        return list(pool.map(function, tasks))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with threaded_map(n_jobs, len(tasks)) as each:
+        return list(each(function, tasks))

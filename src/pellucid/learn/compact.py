@@ -1,6 +1,6 @@
 """Making a trained network small: idle inputs go, straight curves lose knots, numbers lose bits."""
 
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,7 +10,7 @@ from pellucid.learn.data import Data
 from pellucid.learn.losses import row_losses
 from pellucid.network.coding import Curve, Input
 from pellucid.network.graph import Network
-from pellucid.network.layers import Dense, Distance, Layer
+from pellucid.network.layers import Array, Dense, Distance, Layer
 from pellucid.network.packed import network_bytes, snap, snap_knots
 
 # Bits a number, and how far a curve may move as a share of its height: from coarse to fine.
@@ -41,8 +41,16 @@ def compact(network: Network, data: Data, max_bytes: int | None = None) -> Netwo
 
 
 def coarsened(network: Network, bits: int = 8, tolerance: float = _GRADES[0][1]) -> Network:
-    layers = [_rounded(layer, bits) for layer in network.layers]
-    inputs, layers[0] = _without_idle_inputs(network.inputs, layers[0])
+    layers = list(network.layers)
+    match layers:
+        case [Dense(weights, bias), Distance() as reader, *_]:
+            used, layers[1] = _without_idle_inputs(reader)
+            layers[0] = Dense(weights[used], bias[used])
+    layers = [_rounded(layer, bits) for layer in layers]
+    inputs = network.inputs
+    if isinstance(layers[0], Dense | Distance):
+        used, layers[0] = _without_idle_inputs(layers[0])
+        inputs = tuple(compress(inputs, used))
     return Network(network.n_columns, _straightened(inputs, bits, tolerance), tuple(layers))
 
 
@@ -67,20 +75,16 @@ def _rounded(layer: Layer, bits: int) -> Layer:
     return layer
 
 
-def _without_idle_inputs(
-    inputs: tuple[Input, ...], first: Layer
-) -> tuple[tuple[Input, ...], Layer]:
-    if not isinstance(first, Dense | Distance):
-        return inputs, first
-    used = np.asarray((first.weights if isinstance(first, Dense) else first.relevances).any(0))
-    used[used.argmax()] = True  # a network needs an input
+def _without_idle_inputs(layer: Dense | Distance) -> tuple[Array, Layer]:
+    """Which of its inputs a layer uses, and the layer on those alone."""
+    used = np.asarray((layer.weights if isinstance(layer, Dense) else layer.relevances).any(0))
+    used[used.argmax()] = True  # a layer needs an input
     if used.all():
-        return inputs, first
-    kept = tuple(inputs[j] for j in np.flatnonzero(used))
-    if isinstance(first, Dense):
-        return kept, replace(first, weights=first.weights[:, used])
-    return kept, replace(
-        first, centres=first.centres[:, used], relevances=first.relevances[:, used]
+        return used, layer
+    if isinstance(layer, Dense):
+        return used, replace(layer, weights=layer.weights[:, used])
+    return used, replace(
+        layer, centres=layer.centres[:, used], relevances=layer.relevances[:, used]
     )
 
 

@@ -33,17 +33,22 @@ class Data:
         values, target, weights = self.values[rows], self.target[rows], self.weights[rows]
         return replace(self, values=values, target=target, weights=weights)
 
-    def sample(self, most: int, rng: np.random.Generator) -> "Data":
-        """About `most` rows. Rare classes are kept whole, and weights keep each class's total."""
-        if len(self) <= most:
-            return self
+    def sample(self, most: int, rng: np.random.Generator, among: Array | None = None) -> "Data":
+        """About `most` rows, of all or of those given.
+
+        Rare classes are kept whole, and weights keep each class's total.
+        """
+        rows = np.arange(len(self)) if among is None else among
+        if len(rows) <= most:
+            return self if among is None else self.take(rows)
         if not self.classifies:
-            return self.take(np.sort(rng.choice(len(self), most, replace=False)))
-        counts = np.bincount(self.target, minlength=self.head.width).clip(1)
-        shares = np.clip(most / len(self), most / (4 * len(counts) * counts), 1).clip(max=1)
-        kept = rng.random(len(self)) < shares[self.target]
-        kept[np.unique(self.target, return_index=True)[1]] = True
-        part = self.take(np.flatnonzero(kept))
+            return self.take(rows[np.sort(rng.choice(len(rows), most, replace=False))])
+        target = self.target[rows]
+        counts = np.bincount(target, minlength=self.head.width).clip(1)
+        shares = np.clip(most / len(rows), most / (4 * len(counts) * counts), 1).clip(max=1)
+        kept = rng.random(len(rows)) < shares[target]
+        kept[np.unique(target.astype(np.int16), return_index=True)[1]] = True
+        part = self.take(rows[kept])
         weights = part.weights / shares[part.target]
         mean = float(weights.mean())
         weights = (weights / mean).astype(np.float32)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pellucid.kernels import optimiser
-from pellucid.kernels.threads import in_threads
+from pellucid.kernels.threads import threaded_map
 from pellucid.kernels.vector import TILE, aligned
 from pellucid.learn.data import Job
 from pellucid.network.layers import Array
@@ -80,7 +80,17 @@ class Schedule(NamedTuple):
 # Takes parameters, an order of tiles and a rate for each batch in it, and makes those steps.
 Advance = Callable[[Parameters, Array, Array], None]
 
-_ROUND_WORK = 2**25  # multiply-adds between looks at the clock
+_ROUND_WORK = 2**26  # multiply-adds between looks at the clock
+_LEAST_SPAN = 64  # steps
+
+
+def shards_for(n_tiles: int) -> int:
+    return 1 if n_tiles < 800 else 2
+
+
+def noise_pool(rng: np.random.Generator) -> Array:
+    """Standard normal numbers for blurring inputs. A kernel reads a tile of them from anywhere."""
+    return rng.standard_normal(4096 + TILE, np.float32)
 
 
 def descend(
@@ -90,31 +100,36 @@ def descend(
     schedule: Schedule,
     job: Job,
     rng: np.random.Generator,
-    shards: int = 1,
 ) -> None:
     """Run a schedule over shuffled tiles, or as much of it as the job's time allows.
 
-    With several `shards`, each takes its own batches from a common start for one round, and their
+    On a large table, each shard takes its own batches from a common start for one round, and their
     states are then averaged. The number of shards, not of threads, decides the result.
     """
-    rates = schedule.rates()
+    rates, shards = schedule.rates(), shards_for(n_tiles)
     visits = schedule.steps * schedule.batch * shards
     epochs = np.tile(np.arange(n_tiles, dtype=np.int32), (math.ceil(visits / n_tiles), 1))
     order = rng.permuted(epochs, axis=1).ravel()[:visits].reshape(shards, -1)
-    span = max(32, _ROUND_WORK // (parameters.state.shape[1] * schedule.batch * TILE))
+    span = max(_LEAST_SPAN, _ROUND_WORK // (parameters.state.shape[1] * schedule.batch * TILE))
     twins = [parameters, *(parameters.copy() for _ in range(shards - 1))]
 
-    for start in range(0, schedule.steps, span):
-        tiles, part = (
-            order[:, start * schedule.batch : (start + span) * schedule.batch],
-            rates[start : start + span],
-        )
-        in_threads(lambda s: advance(twins[s], tiles[s], part), range(shards), job.n_jobs)  # noqa: B023
-        if shards > 1:
-            mean = sum(twin.state[: optimiser.RATE] for twin in twins) / shards
-        for twin in twins:
-            twin.steps += len(part)
+    with threaded_map(job.n_jobs, shards) as each:
+        for start in range(0, schedule.steps, span):
+            part = rates[start : start + span]
+            tiles = order[:, start * schedule.batch : (start + span) * schedule.batch]
+            list(each(advance, twins, tiles, [part] * shards))
+            for twin in twins:
+                twin.steps += len(part)
             if shards > 1:
-                twin.state[: optimiser.RATE] = mean
-        if job.out_of_time:
-            return
+                _average([twin.state[: optimiser.RATE] for twin in twins])
+            if job.out_of_time:
+                return
+
+
+def _average(states: list[Array]) -> None:
+    mean, *others = states
+    for other in others:
+        mean += other
+    mean /= len(states)
+    for other in others:
+        other[:] = mean

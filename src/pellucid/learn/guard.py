@@ -53,7 +53,7 @@ def fit_guard(data: Data, job: Job, network: Network, rate: float, least_margin:
     if tall:  # the summary sees so few of the rows that any will do as held-out
         splits = [(np.arange(len(pool)), rng.integers(len(data), size=4 * wanted))]
     else:
-        splits = list(job.splits) or folds_of(rng.permutation(len(data)) % _FOLDS)
+        splits = list(job.splits or folds_of(rng.permutation(len(data)) % _FOLDS))
     for train, held in splits:
         if len(train) and len(held) and sum(map(len, distances)) < wanted:
             layers = summary(pool.take(train))

@@ -40,7 +40,8 @@ def read_columns(table: cells.Cells, n_jobs: int | None) -> tuple[tuple[Column, 
 
     blocks = in_threads(convert, row_blocks(*values.shape), n_jobs)
     lows, highs, sample = map(np.vstack, zip(*blocks, strict=True))
-    for j in np.flatnonzero(_unresolved(np.fmin.reduce(lows), np.fmax.reduce(highs), sample)):
+    unresolved = _unresolved(np.fmin.reduce(lows), np.fmax.reduce(highs), sample)
+    for j in np.flatnonzero(unresolved).tolist():
         raw = read_column(columns[j], table.column(j)).astype(np.float64)
         column = columns[j] = _with_shift(columns[j], raw)
         values[:, j] = (raw - column.offset) * column.scale

@@ -160,7 +160,7 @@ def _search(
     families: Mapping[str, Family],
     handicaps: Mapping[str, float],
 ) -> list[_Candidate]:
-    parts = [data.take(train).sample(_SEARCH_ROWS, job.rng(2)) for train, _ in splits]
+    parts = [data.sample(_SEARCH_ROWS, job.rng(2), train) for train, _ in splits]
     held = [data.values[rows] for _, rows in splits]
     validation = data.take(np.concatenate([rows for _, rows in splits]))
     runners = [
@@ -204,8 +204,8 @@ def _search(
                 )
         lead = min((candidate.cost for r in runners for candidate in r.tried), default=0.0)
         for runner in runners:
-            rival = lead if handicaps.get(runner.name) else math.inf
-            runner.running = runner.running and _worth_growing(runner.tried, guess, rival)
+            hope = 1.5 if handicaps.get(runner.name) else 4.0
+            runner.running = runner.running and _worth_growing(runner.tried, guess, lead, hope)
         if job.out_of_time or not any(runner.running for runner in runners):
             break
     tried = [candidate for runner in runners for candidate in runner.tried]
@@ -221,8 +221,8 @@ def _choose(tried: list[_Candidate], frugal: bool) -> _Candidate:
     return min(tried, key=lambda x: x.cost + price * math.log2(max(x.trial.units, 1)))
 
 
-def _worth_growing(tried: list[_Candidate], guess: float, rival: float) -> bool:
-    """Whether the last stages gained enough, and at a pace that could catch up with a rival."""
+def _worth_growing(tried: list[_Candidate], guess: float, lead: float, hope: float) -> bool:
+    """Whether the last stages gained enough, and `hope` times as much would take the lead."""
     # Some patterns, such as a chessboard, show a small network nothing that beats a guess.
     blind = all(candidate.trial.loss > 0.9 * guess for candidate in tried)
     if len(tried) < (_BLIND_STAGES if blind else _PATIENCE + 1):
@@ -230,7 +230,7 @@ def _worth_growing(tried: list[_Candidate], guess: float, rival: float) -> bool:
     costs = [candidate.cost for candidate in tried]
     gain = min(costs[:-_PATIENCE]) - min(costs[-_PATIENCE:])
     enough = _LEAST_GAIN * (1 + tried[-1].trial.units / 200)
-    return gain > enough and min(costs) - 1.5 * gain < rival
+    return gain > enough and min(costs) - hope * gain < lead
 
 
 def _cost(trial: Trial, validation: Data, handicaps: Mapping[str, float]) -> float:

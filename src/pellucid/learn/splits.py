@@ -1,5 +1,8 @@
 """Which rows validate."""
 
+from collections.abc import Iterator
+from itertools import islice
+
 import numpy as np
 
 from pellucid.learn.data import Data, Job, Split
@@ -16,7 +19,7 @@ def validation_splits(data: Data, job: Job) -> tuple[list[Split], str]:
     """The job's splits or stratified random ones, with their name. Every class gets to train."""
     if len(data) < _LEAST_ROWS and not job.splits:
         return [], ""
-    splits = list(job.splits) or folds_of(_deal(data, job.rng(0)))
+    splits = job.splits or folds_of(_deal(data, job.rng(0)))
     kept: list[Split] = []
     for train, held in splits:
         if data.classifies:
@@ -32,9 +35,10 @@ def validation_splits(data: Data, job: Job) -> tuple[list[Split], str]:
     return kept, job.split_name or f"{len(kept)} of {_FOLDS} random folds"
 
 
-def folds_of(fold: Array) -> list[Split]:
+def folds_of(fold: Array) -> Iterator[Split]:
     """One split for each distinct number in `fold`."""
-    return [(np.flatnonzero(fold != f), np.flatnonzero(fold == f)) for f in np.unique(fold)]
+    for f in np.flatnonzero(np.bincount(fold)):
+        yield np.flatnonzero(fold != f), np.flatnonzero(fold == f)
 
 
 def group_splits(groups: Array, rng: np.random.Generator) -> list[Split]:
@@ -46,7 +50,8 @@ def group_splits(groups: Array, rng: np.random.Generator) -> list[Split]:
     order = order[np.argsort(-sizes[order], kind="stable")]
     fold = np.empty(len(sizes), np.intp)
     fold[order] = np.arange(len(sizes)) % _FOLDS
-    return folds_of(fold[groups])[: 1 if len(sizes) >= _FOLDS * _ENOUGH else _MOST_FOLDS]
+    count = 1 if len(sizes) >= _FOLDS * _ENOUGH else _MOST_FOLDS
+    return list(islice(folds_of(fold[groups]), count))
 
 
 def _deal(data: Data, rng: np.random.Generator) -> Array:

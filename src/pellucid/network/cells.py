@@ -23,7 +23,7 @@ class Cells:
         self._labels = list(getattr(table, "columns", ()))
         named = any(isinstance(label, str) for label in self._labels)
         self.names = list(map(str, self._labels)) if named else None
-        self._native = table if isinstance(table, np.ndarray) else table.to_native()
+        self._native: Any = table if isinstance(table, np.ndarray) else table.to_native()
         if isinstance(table, np.ndarray):
             self.plain = [table.dtype.kind in "fiu"] * self.width
         elif table.implementation.is_pandas():

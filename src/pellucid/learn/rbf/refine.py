@@ -13,18 +13,20 @@ from pellucid.kernels.radial import Layers
 from pellucid.kernels.units import ACTIVATIONS
 from pellucid.kernels.vector import TILE, aligned, to_tiles
 from pellucid.learn.data import Data, Job
-from pellucid.learn.descent import Block, Parameters, Schedule, descend
+from pellucid.learn.descent import Block, Parameters, Schedule, descend, noise_pool, shards_for
 from pellucid.learn.inputs import Inputs
 from pellucid.learn.rbf.units import Basis
 from pellucid.network.graph import Network
 from pellucid.network.layers import Activation, Array, Dense, Distance, Layer
+
+_MOST_TILES = 12_000  # visited by one descent, unless two epochs take more
 
 
 class Recipe(NamedTuple):
     """What differs between training for classes and for quantities."""
 
     steps: int  # at least, in one descent
-    epochs: int  # at least
+    epochs: int  # fewer in a very large table
     batch: int  # tiles, at most
     rate: float
     centre_rate: float  # these two are multiples of `rate`
@@ -59,9 +61,7 @@ class State:
         gain, shift = inputs.to_grid()
         first: tuple[Layer, ...] = ()
         if len(projection):
-            used = np.asarray(roots.any(0))
-            used[used.argmax()] = True
-            mixes, centres, roots = projection[used] / gain, centres[:, used], roots[:, used]
+            mixes = projection / gain
             first = (Dense(mixes, -mixes @ shift),)
         else:
             centres, roots = np.asarray(centres * gain + shift), np.asarray(roots / gain)
@@ -79,23 +79,23 @@ class Refiner:
         order = rng.permutation(len(data))
         self.positions = inputs.positions(data.values, order)
         self.labels = to_tiles(np.column_stack([data.weights, data.target])[order])
-        self.noise = rng.standard_normal(4096 + TILE, np.float32)
+        self.noise = noise_pool(rng)
 
     def train(self, state: State, effort: float = 1.0) -> State:
         recipe, n_tiles = self.recipe, len(self.labels)
         batch = int(np.clip(n_tiles // 8, 1, recipe.batch))
-        steps = int(effort * max(recipe.steps, recipe.epochs * n_tiles / batch))
-        parameters, variance = self._parameters(state), np.array([state.variance], np.float32)
+        visits = min(recipe.epochs * n_tiles, max(_MOST_TILES, 2 * n_tiles))
+        steps = int(effort * max(recipe.steps, visits / batch / shards_for(n_tiles)))
+        parameters = self._parameters(state)
         rows = radial.Rows(self.positions, self.labels, self.noise, state.blurs)
-        advance = partial(
-            _advance, state, rows, radial.Loss(self.classifies, variance, state.doubt)
-        )
+        advance = partial(_advance, state, rows, self.classifies)
         schedule = Schedule(steps, batch, recipe.rate)
         descend(parameters, advance, n_tiles, schedule, self.job, self.rng)
         layers = Layers(*(parameters.view(name).copy() for name in Layers._fields))
         layers.roots[layers.roots < 0.003] = 0
         inputs = state.inputs.bent(parameters.view("rises"))
-        return replace(state, inputs=inputs, layers=layers, variance=float(variance[0]))
+        variance = parameters.view("variance").item()
+        return replace(state, inputs=inputs, layers=layers, variance=variance)
 
     def _parameters(self, state: State) -> Parameters:
         recipe, n, inputs, layers = self.recipe, self.n_rows, state.inputs, state.layers
@@ -112,11 +112,12 @@ class Refiner:
             gains=Block(layers.gains, 0.5, -8.0, 8.0, ridge=1 / n),
             weights=Block(layers.weights, recipe.weight_rate, ridge=recipe.weight_ridge / n),
             bias=Block(layers.bias),
+            variance=Block(np.array([state.variance]), rate=0),  # the kernel keeps it up to date
         )
 
 
 def _advance(
-    state: State, rows: radial.Rows, loss: radial.Loss, p: Parameters, order: Array, rates: Array
+    state: State, rows: radial.Rows, classifies: bool, p: Parameters, order: Array, rates: Array
 ) -> None:
     inputs, layers = state.inputs, Layers(*map(p.view, Layers._fields))
     net = radial.Net(
@@ -126,5 +127,6 @@ def _advance(
         Layers(*map(p.gradient, Layers._fields)),
         p.view("roots", ANCHOR),
     )
+    loss = radial.Loss(classifies, p.view("variance"), state.doubt)
     depth = 2 * sum(layers.projection.shape) + 3 * len(layers.gains) + len(layers.bias)
     radial.train(p.state, p.steps, order, rates, net, rows, loss, aligned(depth, TILE))

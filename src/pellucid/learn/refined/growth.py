@@ -11,9 +11,11 @@ from sklearn.utils.extmath import randomized_svd
 
 from pellucid.learn.data import Data, Job
 from pellucid.learn.inputs import Inputs
+from pellucid.learn.losses import guessing_loss
+from pellucid.learn.refined.drift import persistence, with_drifted
 from pellucid.learn.refined.recipe import RECIPES, Recipe
 from pellucid.learn.refined.state import State
-from pellucid.learn.refined.trainer import Survey, Trainer
+from pellucid.learn.refined.trainer import Survey, Trainer, rare_boosts
 from pellucid.learn.screening import screened_inputs
 from pellucid.learn.sizing import Fit, Stage, choose_size
 from pellucid.network.graph import Network
@@ -21,6 +23,7 @@ from pellucid.network.layers import Array
 from pellucid.network.record import Trial
 
 _EVENNESS = 0.6
+_FAIR = 0.4  # of a guess's loss
 _FINISHING_PACE = 0.7
 _LEAST_SHARE = 0.5  # of one row
 _OVERFIT = 0.6  # training loss below this share of the validation loss calls for more blur
@@ -33,7 +36,7 @@ def fit_refined(data: Data, job: Job) -> Fit:
 
 def _grow(recipe: Recipe, data: Data, job: Job, rng: np.random.Generator) -> Iterator[Stage]:
     inputs = screened_inputs(data, recipe.knots, _EVENNESS)
-    boosts = _boosts(data)
+    boosts, persistences = rare_boosts(data), persistence(data, inputs)
     trainer = Trainer(data, boosts, inputs, job, rng)
     state = _start(recipe, trainer, inputs)
     step = (
@@ -42,39 +45,41 @@ def _grow(recipe: Recipe, data: Data, job: Job, rng: np.random.Generator) -> Ite
         * (len(data) / 200) ** -recipe.blur_fade
     )
     trials: list[Trial] = []
+    judge: Network | None = None  # in a time series, the first stage that does fairly well
 
-    def blurred(state: State, survey: Survey, stage: int) -> State:
+    def blurred(state: State, fitted: float, stage: int) -> State:
         """More input noise if this stage overfits, unless growing still pays."""
         loss, before = trials[stage].loss, trials[stage - 1].loss
-        fitted = 2 * np.average((1 - survey.right) ** 2, weights=survey.weights)
         excess = max(0.0, 1 - (fitted + 1e-3) / (loss + 1e-3) / _OVERFIT)
         paying = stage and loss < 0.92 * before
         return replace(state, blur=state.blur + step * excess * (0.4 if paying else 1.0))
 
-    def finish(state: State, survey: Survey, stage: int, whole: Data) -> Network:
-        trainer = Trainer(whole, boosts, state.inputs, job, job.rng(4))
-        state = trainer.train(trainer.sharpen(blurred(state, survey, stage)), _FINISHING_PACE)
+    def finish(
+        state: State, fitted: float, stage: int, judge: Network | None, all_: Data
+    ) -> Network:
+        rng = job.rng(4)
+        rows = with_drifted(all_, persistences, judge, rng) if judge else all_
+        trainer = Trainer(rows, boosts, state.inputs, job, rng)
+        state = trainer.train(trainer.sharpen(blurred(state, fitted, stage)), _FINISHING_PACE)
         return _pruned(state, trainer.survey(state)).network(boosts)
 
     while True:
         state = trainer.train(trainer.sharpen(state))
         survey, stage, count = trainer.survey(state), len(trials), len(state.classes)
-        yield Stage(
-            state.network(boosts), count, partial(finish, state, survey, stage), trials.append
-        )
+        network, fitted = state.network(boosts), survey.loss
+        yield Stage(network, count, partial(finish, state, fitted, stage, judge), trials.append)
         room = 0.97 * (job.max_bytes or math.inf) / max(1, trials[-1].size_bytes)
         if room < 1.1:
             return
-        state = _split(blurred(state, survey, stage), survey, int(count * min(2, room)), rng)
+        state = _split(blurred(state, fitted, stage), survey, int(count * min(2, room)), rng)
         if not stage or trials[-1].loss > 0.99 * trials[-2].loss:
             # A column that was no use to fewer clusters, as in XOR, gets another chance.
             state = replace(state, shared=state.shared.clip(0.5), roots=state.roots.clip(0.5))
-
-
-def _boosts(data: Data) -> Array:
-    """Weights that lift rare classes toward a tenth of an even share, so that they are heard."""
-    masses = np.bincount(data.target, data.weights, data.head.width)
-    return np.asarray(np.clip(0.1 * masses.mean() / masses.clip(1e-30), 1, 50))
+        if stage and persistences.any() and trials[-1].loss < _FAIR * guessing_loss(data):
+            judge = judge or network
+        if judge:
+            rows = with_drifted(data, persistences, judge, rng)
+            trainer = Trainer(rows, boosts, state.inputs, job, rng)
 
 
 def _start(recipe: Recipe, trainer: Trainer, inputs: Inputs) -> State:

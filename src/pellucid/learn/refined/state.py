@@ -42,7 +42,7 @@ class State:
             weights = self.projection / gain
             middle = (self.centres.max(0) + self.centres.min(0)) / 2
             layers.append(Dense(weights, -weights @ shift - middle))
-            centres, relevances = self.centres - middle, np.ones((1, len(weights)))
+            centres, relevances = self.centres - middle, (self.shared * self.roots) ** 2
         else:
             centres = self.centres * gain + shift
             relevances = (self.shared * self.roots / gain) ** 2

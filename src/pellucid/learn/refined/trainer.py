@@ -1,7 +1,7 @@
 """Descent on a prototype network of fixed size."""
 
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from pellucid.kernels.optimiser import ANCHOR
 from pellucid.kernels.prototype import PAD, Clusters
 from pellucid.kernels.vector import TILE, aligned, from_tiles, to_tiles
 from pellucid.learn.data import Data, Job
-from pellucid.learn.descent import Block, Parameters, Schedule, descend
+from pellucid.learn.descent import Block, Parameters, Schedule, descend, noise_pool, shards_for
 from pellucid.learn.inputs import Inputs
 from pellucid.learn.refined.knots import sharpened
 from pellucid.learn.refined.state import State
@@ -22,10 +22,10 @@ _RATES = (0.026, 0.038)  # up to 500 rows, and from 5,000 on
 _EPOCHS = 15
 _LEAST_STEPS = 140
 _MOST_TILES = 7000  # visited by one descent, unless a single epoch takes more
-_SHARDED_TILES = 800  # from here on, two shards share a descent
 _LOSS = prototype.Loss(trust=0.2, floor=0.01, faint=0.1)
 _IDLE = 0.01  # a smaller root of a relevance is taken for zero
 _SURVEY_TILES = 500
+_NOISE = noise_pool(np.random.default_rng(0))
 _NO_SURVEY = np.empty((0, 0, TILE), np.float32)
 
 
@@ -38,6 +38,21 @@ class Survey(NamedTuple):
     right: Array  # the probability of its class
     places: Array  # in the clusters' space
 
+    @property
+    def loss(self) -> float:
+        """Brier's score, if each row's doubt goes to a single rival."""
+        return float(2 * np.average((1 - self.right) ** 2, weights=self.weights))
+
+
+def rare_boosts(data: Data) -> Array:
+    """Weights that lift rare classes, so that they are heard."""
+    return _lifts(np.bincount(data.target, data.weights, data.head.width))
+
+
+def _lifts(masses: Array) -> Array:
+    """The factors that take each class to a tenth of an even share."""
+    return np.asarray(np.clip(0.1 * masses.mean() / masses.clip(1e-30), 1, 50))
+
 
 class Trainer:
     """Holds a table as shuffled tiles. Each class has a row among the first, which are surveyed."""
@@ -48,7 +63,7 @@ class Trainer:
         self.job, self.rng = job, rng
         # A boosted class's rows are repeated, so that batches meet them more often.
         counts = np.bincount(data.target, minlength=data.head.width)
-        copies = np.minimum(boosts, 0.1 * counts.mean() / counts.clip(1)).clip(1).astype(np.intp)
+        copies = np.minimum(boosts, _lifts(counts)).astype(np.intp)
         order = rng.permutation(np.repeat(np.arange(len(data)), copies[data.target]))
         self.n_rows, self.n_classes = len(order), data.head.width
         self.table_rows = len(data) * data.stands_for
@@ -74,14 +89,14 @@ class Trainer:
 
     def train(self, state: State, pace: float = 1.0) -> State:
         n_tiles, width = len(self.labels), state.centres.shape[1]
-        shards = 1 if n_tiles < _SHARDED_TILES else 2
         # A step costs as much as a few tiles do, and more when there are many clusters.
         batch = max(1, min(n_tiles // 8, 4 if len(state.classes) < 500 else 8))
         visits = min(_EPOCHS * n_tiles, max(_MOST_TILES, n_tiles))
         rate = float(np.interp(np.log10(self.n_rows / 500), (0, 1), _RATES))
-        schedule = Schedule(max(_LEAST_STEPS, visits // (batch * shards)), batch, pace * rate)
+        steps = max(_LEAST_STEPS, visits // (batch * shards_for(n_tiles)))
+        schedule = Schedule(steps, batch, pace * rate)
         p = self._parameters(state)
-        descend(p, partial(self._run, state), n_tiles, schedule, self.job, self.rng, shards)
+        descend(p, partial(self._run, state), n_tiles, schedule, self.job, self.rng)
 
         inputs = state.inputs.bent(np.exp(p.view("logs")))
         shared, centres, roots = (p.view(name)[..., :width] for name in Clusters._fields[:3])
@@ -107,7 +122,8 @@ class Trainer:
         """Penalties are priors on the whole table, so each is divided by its rows."""
         n, inputs = max(self.table_rows, 50), state.inputs
         live = _padded(np.ones(state.centres.shape[1]))
-        weighing = 0.0 if state.projected else 1.0
+        # Mixes are thinned out gently on many rows, and on very few, where they must first turn.
+        thinning = min(self.table_rows / 150, 1, (500 / n) ** 0.6) if state.projected else 1.0
         # Among many clusters each is seldom in a batch, so its steps must be longer.
         haste = max(1.0, len(state.classes) / 32) ** 0.35
         start = np.log(state.first_rises)
@@ -117,11 +133,22 @@ class Trainer:
             projection=Block(state.projection, 1.8 / len(inputs) ** 0.5, ridge=0.035 / n**0.5),
             # A shared gain stays above zero, so that a rare class can still claim its column.
             shared=Block(
-                _padded(state.shared), weighing, 0.25 * live, 100 * live, live, 0.5 / n, 3.5 / n
+                _padded(state.shared),
+                float(not state.projected),
+                0.25 * live,
+                100 * live,
+                live,
+                0.5 / n,
+                3.5 / n,
             ),
             centres=Block(_padded(state.centres), 1.3 * haste**0.4),
             roots=Block(
-                _padded(state.roots), weighing * haste, 0, 100 * live, 0, 2.5 / n, 2.2 / (haste * n)
+                _padded(state.roots),
+                rate=haste * thinning**0.5,
+                lower=0,
+                upper=100 * live,
+                ridge=2.5 / n,
+                lasso=2.2 * thinning / (haste * n),
             ),
             sizes=Block(
                 state.sizes,
@@ -148,13 +175,8 @@ class Trainer:
             Clusters(*(p.view(name, ANCHOR) for name in Clusters._fields)),
         )
         spans = (inputs.counts.clip(max=8) / 6).astype(np.float32)  # the first knots span about 6σ
-        rows = prototype.Rows(self.positions, self.labels, _noise(), float(state.blur), spans)
+        rows = prototype.Rows(self.positions, self.labels, _NOISE, float(state.blur), spans)
         prototype.train(p.state, p.steps, order, rates, net, rows, _LOSS, survey)
-
-
-@cache
-def _noise() -> Array:
-    return np.random.default_rng(0).standard_normal(4096 + TILE, np.float32)
 
 
 def _padded(array: Array) -> Array:
