@@ -1,4 +1,4 @@
-"""Turning down the columns that show no sign of the class, so that they cannot drown the rest.
+"""Turning down the columns that show no sign of the target, so that they cannot drown the rest.
 
 Such a column may still matter together with others, so a learner is free to turn it up again.
 """
@@ -13,28 +13,29 @@ from pellucid.learn.data import Data
 from pellucid.learn.inputs import Inputs, plan_inputs
 from pellucid.network.layers import Array
 
-_LEAST_INPUTS = 8
-_MOST_SILENT = 200  # silent inputs that are kept at all
+WIDE = 200  # inputs; about as many silent ones are kept at most
+_BANDS = 4  # into which a quantity is cut, to serve as classes
 _MOST_PAIRED = 500
 _FALSE_DISCOVERIES = 0.1
 _CELLS = 4_000_000  # in the sample
 _SHARE = 0.04  # the silent inputs together start with this share of the others' variance
 
 
-def screened_inputs(data: Data, n_knots: int, evenness: float) -> Inputs:
-    """Like `plan_inputs`, with lower curves on silent columns."""
+def screened_inputs(data: Data, n_knots: int, evenness: float, least: int = 8) -> Inputs:
+    """Like `plan_inputs`, with lower curves on silent columns if there are `least` inputs."""
     inputs = plan_inputs(data, n_knots, evenness)
-    if len(inputs) < _LEAST_INPUTS:
+    if len(inputs) < least:
         return inputs
     sample = data.sample(min(5000, _CELLS // len(inputs)), np.random.default_rng(0))
-    chances = _chances(inputs, sample)
+    tests = [_chances(inputs, sample.values, classes) for classes in _classes(sample)]
+    chances = len(tests) * np.min(tests, 0)
     order = np.argsort(chances, kind="stable")
     # Benjamini and Hochberg's procedure
     passed = chances[order] <= _FALSE_DISCOVERIES * np.linspace(0, 1, len(order) + 1)[1:]
     telling = np.flatnonzero(passed).max(initial=-1) + 1
     heard = np.unique(inputs.source[order[:telling]])
-    kept = np.unique(inputs.source[order[: telling + _MOST_SILENT]])
-    if len(order) > telling + _MOST_SILENT:
+    if len(order) > telling + WIDE:
+        kept = np.unique(inputs.source[order[: telling + WIDE]])
         inputs = plan_inputs(replace(data, usable=tuple(kept.tolist())), n_knots, evenness)
     silent = ~np.isin(inputs.source, heard)
     if silent.all() or not silent.any():
@@ -46,22 +47,31 @@ def screened_inputs(data: Data, n_knots: int, evenness: float) -> Inputs:
     return inputs.bent(inputs.rises * np.where(silent, level, 1.0)[inputs.owners])
 
 
-def _chances(inputs: Inputs, data: Data) -> Array:
+def _classes(data: Data) -> list[Array]:
+    if data.classifies:
+        return [data.target]
+    edges = np.quantile(data.target, np.arange(1, _BANDS) / _BANDS, axis=0)
+    return list((np.sign(data.target[:, None] - edges) + 1).sum(1).astype(np.intp).T)
+
+
+def _chances(inputs: Inputs, values: Array, classes: Array) -> Array:
     """Each input's chance, were it noise, of setting the classes as far apart as it does.
 
-    Classes may differ in its mean, in its spread, or in its product with another input.
+    Classes may differ in its mean, in its spread, or in its product with another input. A column's
+    inputs share the first two tests, since each of many categories may show too little alone.
     """
-    n, d = len(data), len(inputs)
-    order = np.argsort(data.target, kind="stable")
-    x = from_tiles(inputs.positions(data.values, order), n)
+    n, d = len(values), len(inputs)
+    order = np.argsort(classes, kind="stable")
+    x = from_tiles(inputs.positions(values, order), n)
     x = x - x.mean(0)
     spread = np.abs(x) - np.abs(x).mean(0)
-    starts = np.unique(data.target[order], return_index=True)[1]
+    starts = np.unique(classes[order], return_index=True)[1]
     counts, freedom = np.diff(starts, append=n)[:, None], max(len(starts) - 1, 1)
     chances = []
     for moment in (x, spread):
         between = (np.add.reduceat(moment, starts) ** 2 / counts).sum(0)
-        chances.append(chdtrc(freedom, between / (moment.var(0) + 1e-6)))
+        pooled = np.bincount(inputs.source, between / (moment.var(0) + 1e-6))
+        chances.append(chdtrc(freedom * np.bincount(inputs.source), pooled)[inputs.source])
     if d <= _MOST_PAIRED:
         mean, squares = x.T @ x / n, x * x
         variance = squares.T @ squares / n - mean**2

@@ -8,7 +8,7 @@ import numpy as np
 from pellucid.learn.data import Data
 from pellucid.learn.epochs import Stopping
 from pellucid.learn.inputs import Inputs, plan_inputs
-from pellucid.learn.screening import screened_inputs
+from pellucid.learn.screening import WIDE, screened_inputs
 from pellucid.network.graph import Network
 from pellucid.network.layers import Activation, ActivationKind, Array, Dense, Layer
 
@@ -78,10 +78,10 @@ def planned_inputs(data: Data, settings: Settings) -> Inputs:
     """Plain scaling for the classic rule, and curves for Adam: few and coarse in a wide table."""
     if settings.classic:
         return plan_inputs(data)
-    if len(data.usable) < 500:
-        return plan_inputs(data, 12, evenness=0.5)
-    screens = data.classifies and np.bincount(data.target, minlength=data.head.width).min() > 1
-    return (screened_inputs if screens else plan_inputs)(data, 4, 0.5)
+    n_knots = 12 if len(data.usable) < 500 else 4
+    if data.classifies and np.bincount(data.target, minlength=data.head.width).min() < 2:
+        return plan_inputs(data, n_knots, 0.5)  # a stream has yet to show every class
+    return screened_inputs(data, n_knots, 0.5, WIDE)
 
 
 def new_perceptron(

@@ -6,9 +6,9 @@ import numpy as np
 
 from pellucid.kernels.radial import Layers
 from pellucid.learn.data import Data
-from pellucid.learn.inputs import plan_inputs
 from pellucid.learn.rbf.refine import State
 from pellucid.learn.rbf.units import Basis, best_ridge, targets_of
+from pellucid.learn.screening import WIDE, screened_inputs
 from pellucid.network.layers import Array
 
 _DIMENSIONS = 24  # of a projection, at most
@@ -24,7 +24,7 @@ class Form(NamedTuple):
 def empty_state(data: Data, basis: Basis, form: Form, rng: np.random.Generator) -> State:
     """A network with no units yet."""
     n_knots = int(np.clip(0.45 * len(data) ** 0.5, 12, 20 if data.classifies else 48))
-    inputs = plan_inputs(data, n_knots, evenness=0.5)
+    inputs = screened_inputs(data, n_knots, 0.5, WIDE)
     few = data.sample(int(np.clip(_CELLS // len(inputs), 200, 2000)), rng)
     x, targets = (a - a.mean(0, np.float64) for a in (inputs.apply(few.values), targets_of(few)))
     strengths, axes = _principal_axes(x)
