@@ -75,11 +75,11 @@ def _mean_recall(score: "Score") -> float | None:
 def _say(
     results: list["Result"], failures: dict[str, str], targets: list[str], n_classes: int
 ) -> None:
-    from pellucid.cli.summary import line, percent
+    from pellucid.cli.summary import line
     from pellucid.tables.table import counted, listed
 
     score = results[0].score
-    shown = percent if n_classes else "{:.3f}".format
+    shown = console.percent if n_classes else "{:.3f}".format
     kind = counted(n_classes, "class", "classes") if n_classes else "regression"
     guess = "the majority class" if n_classes else "the mean"
     line("Target", f"{listed(targets)}, {kind}")

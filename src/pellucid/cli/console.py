@@ -17,6 +17,11 @@ def plain(text: object) -> str:
     return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
+def percent(share: float) -> str:
+    """Never rounded up to 100%."""
+    return "100%" if share > 1 - 1e-12 else f"{min(share, 0.999):.1%}"
+
+
 def _lines(text: str) -> str:
     return "\n".join(map(plain, text.split("\n")))
 

@@ -5,6 +5,7 @@ import time
 import timeit
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,21 +15,22 @@ from msgspec.structs import replace
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
-from pellucid.cli.data import UNLABELLED, read_rows
+from pellucid.cli.data import read_rows
 from pellucid.cli.holdout import fit_on, held_out_score, plan_holdout
 from pellucid.cli.methods import ESTIMATORS, Budgets, Method, make_estimator
 from pellucid.cli.options import Holdout, Reading
 from pellucid.estimators.peers import peer_bytes, peers
-from pellucid.explain.report.evidence import with_unknown_classes
 from pellucid.kernels.threads import thread_count
+from pellucid.network.heads import UNLABELLED
 from pellucid.network.layers import Array
 from pellucid.network.record import Score
-from pellucid.network.scoring import score_classes, score_quantities
+from pellucid.network.scoring import score_classes, score_quantities, with_unknown_classes
 from pellucid.tables.patterns import leaks
 from pellucid.tables.table import listed, notice
 from pellucid.tables.training import Training
 
-_TIMED_ROWS = 10_000
+_TIMED_ROWS = (500, 10_000)  # the second only if the first was quick
+_QUICK_SECONDS = 0.1
 
 
 class Result(NamedTuple):
@@ -96,8 +98,11 @@ class Contest:
         started = time.perf_counter()
         fitted = fit_on(estimator, training, plan)
         seconds = time.perf_counter() - started
-        X = training.X[np.arange(_TIMED_ROWS) % len(training.frame)]
-        each = min(timeit.repeat(lambda: fitted.predict(X), number=1, repeat=2)) / len(X)
+        for count in _TIMED_ROWS:
+            predict = partial(fitted.predict, training.X[np.arange(count) % len(training.frame)])
+            each = min(timeit.repeat(predict, number=1, repeat=2)) / count
+            if each * count > _QUICK_SECONDS:
+                break
         if hasattr(fitted, "model_"):
             return Result(name, "pellucid", score, fitted.model_.size_bytes, seconds, 1e6 * each)
         return Result(name, "scikit-learn", score, peer_bytes(fitted), seconds, 1e6 * each)

@@ -11,7 +11,7 @@ import polars as pl
 
 from pellucid.network.coding import Column
 from pellucid.network.columns import locate
-from pellucid.network.heads import Classes
+from pellucid.network.heads import UNKNOWN, UNLABELLED, Classes
 from pellucid.network.layers import Array
 from pellucid.network.model import Model
 from pellucid.tables.formats import open_table
@@ -21,11 +21,7 @@ from pellucid.tables.options import Reading
 from pellucid.tables.spelling import finder, tidy
 from pellucid.tables.spool import rows_that_fit
 from pellucid.tables.table import ROW, Table, counted, listed, notice, short
-from pellucid.tables.training import Training as Training
-from pellucid.tables.training import read_training as read_training
 
-UNKNOWN = -1  # in `Batch.truth`: a label that is none of the model's classes
-UNLABELLED = -2
 _MOST_NOTICES = 5
 
 

@@ -99,15 +99,12 @@ def _score_and_fit(
     """Under a time limit, the folds share half of it, and the final fit has what is left."""
     started, seconds, stage = time.monotonic(), estimator.max_seconds, [""]
     estimator.set_params(verbose=lambda line: show(f"{stage[-1]}, {line}"))
-    rate = estimator.false_alarm_rate
-    estimator.set_params(false_alarm_rate=None)  # the score does not need the status
     if seconds and seconds > 0 and plan.splits:
         estimator.set_params(max_seconds=seconds / 2 / len(plan.splits))
     outcome = held_out_score(estimator, training, plan, stage.append)
     if seconds and seconds > 0:
         estimator.set_params(max_seconds=max(seconds / 2, seconds + started - time.monotonic()))
     stage.append("all rows")
-    estimator.set_params(false_alarm_rate=rate)
     return fit_on(estimator, training, plan, on_dask=on_dask), outcome
 
 

@@ -38,7 +38,6 @@ class Outcome(NamedTuple):
     score: Score
     truth: Array  # of the held-out rows: class indices, or quantities (n, targets)
     answers: Array
-    estimators: list[Any]  # one a fold
 
 
 class LastRows:
@@ -176,14 +175,16 @@ def held_out_score(
     if not plan.splits:
         return None
     truth, labels, X = truth_of(training), sorted(training.classes), training.X
-    answers, chances, fitted = [], [], []
+    if hasattr(estimator, "false_alarm_rate"):  # the score does not need the status
+        estimator = clone(estimator).set_params(false_alarm_rate=None)
+    answers, chances = [], []
     for k, (rows, held) in enumerate(plan.splits, 1):
         if labels and np.ptp(truth[rows]) == 0:  # one class is all that these rows can teach
             answers.append(np.full(len(held), truth[rows[0]]))
             chances.append(np.eye(len(labels))[answers[-1]])
             continue
         announce(f"fold {k} of {len(plan.splits)}")
-        fitted.append(own := fit_on(estimator, training, plan, rows))
+        own = fit_on(estimator, training, plan, rows)
         if not labels:
             answers.append(own.predict(X[held]).reshape(len(held), -1))
             continue
@@ -202,7 +203,7 @@ def held_out_score(
             np.arange(len(held)) * FOLDS // len(held) if plan.groups is None else plan.groups[held]
         )
         score = widened(score, truth, given, units)
-    return Outcome(score, truth, given, fitted)
+    return Outcome(score, truth, given)
 
 
 def widened(score: Score, truth: Array, answers: Array, units: Array) -> Score:

@@ -27,9 +27,10 @@ def report(
 
     DATA is a labelled table. Rows that the model was trained on never count as held-out.
     """
-    from pellucid.cli.data import UNKNOWN, read_rows
+    from pellucid.cli.data import read_rows
     from pellucid.explain.report import make_report
     from pellucid.files import check_output, check_replaceable
+    from pellucid.network.heads import UNKNOWN
     from pellucid.network.model import load
 
     output = output or model_file.with_suffix(".html")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from pellucid.cli import console
+from pellucid.cli.console import percent
 from pellucid.cli.options import Json, ModelFile, OptionalDataFile, Reading
 
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ def _say_text(found: "RuleList") -> None:
             console.say(f"{'' if i else f'{position}.':>4} {word:<4} {console.plain(text)}")
         counts = [f"covers {rule.covered:,} row{'s' * (rule.covered != 1)}"]
         if rule.right is not None and rule.covered:
-            counts.append(f"{rule.right:,} right ({_percent(rule.right / rule.covered)})")
+            counts.append(f"{rule.right:,} right ({percent(rule.right / rule.covered)})")
         cluster = "" if rule.cluster is None else f"; {_source(found)} {rule.cluster}"
         console.say(f"{'':10}{', '.join(counts)}{cluster}\n")
     console.say(_verdict(found, console.plain))
@@ -110,11 +111,6 @@ def _escaped(text: object) -> str:
     return re.sub(r"[\\`*_{}\[\]<>|&~$#!:@]|(?<=www)\.", r"\\\g<0>", console.plain(text))
 
 
-def _percent(share: float) -> str:
-    """Never rounded up to 100%."""
-    return "100%" if share == 1 else f"{min(share, 0.999):.1%}"
-
-
 def _verdict(found: "RuleList", shown: Callable[[object], str]) -> str:
     from pellucid.explain.wording import class_text
 
@@ -122,16 +118,16 @@ def _verdict(found: "RuleList", shown: Callable[[object], str]) -> str:
     if found.in_sample:
         sampled = found.rows < found.model.record.rows
         rows = f"{'a sample of ' * sampled}{found.rows:,} training rows"
-    right = "" if found.accuracy is None else f", and are right on {_percent(found.accuracy)}"
+    right = "" if found.accuracy is None else f", and are right on {percent(found.accuracy)}"
     lines = [
         f"These rules approximate the network. On {rows} they agree with it on "
-        f"{_percent(found.agreement)}{right}."
+        f"{percent(found.agreement)}{right}."
     ]
     given = {rule.answer for rule in found.rules}
     if absent := [shown(class_text(x)) for x in found.model.classes.labels if x not in given]:
         lines.append(f"No rule gives {', '.join(absent)}.")
     elif found.recalls and (least := min(found.recalls.items(), key=lambda x: x[1]))[1] < 1:
-        name, share = shown(class_text(least[0])), _percent(least[1])
+        name, share = shown(class_text(least[0])), percent(least[1])
         lines.append(f"They do worst on {name}, and find {share} of its rows.")
     return "\n".join([*lines, "`pellucid rules --exact` prints the network's own procedure."])
 

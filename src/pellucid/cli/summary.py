@@ -3,6 +3,7 @@
 from typing import Any
 
 from pellucid.cli import console
+from pellucid.cli.console import percent
 from pellucid.network.heads import Classes
 from pellucid.network.layers import Distance
 from pellucid.network.model import Model
@@ -11,11 +12,6 @@ from pellucid.tables.table import counted, listed, short
 
 _MOST_CLASSES = 30  # listed; with more, only those with the lowest recall
 _BASES = {"held-out": "held-out ", "validation": "validation ", "in-sample": "training "}
-
-
-def percent(share: float) -> str:
-    """Never rounded up to 100%."""
-    return "100%" if share > 1 - 1e-12 else f"{min(share, 0.999):.1%}"
 
 
 def line(heading: str, text: str) -> None:

@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from pellucid.cli.data import UNKNOWN, UNLABELLED, batches, classify
+from pellucid.cli.data import batches, classify
+from pellucid.network.heads import UNKNOWN, UNLABELLED
 from pellucid.network.layers import Array
 from pellucid.network.model import Model
 from pellucid.network.record import Score
-from pellucid.network.scoring import score_classes, score_quantities, wilson
+from pellucid.network.scoring import score_classes, score_quantities, wilson, with_unknown_classes
 from pellucid.network.seen import overlap
 from pellucid.tables.options import Reading
 from pellucid.tables.table import counted, notice
@@ -80,9 +81,9 @@ class _Classes:
             self.bands[min(9, int(10 * sure))] += rows * np.array([1, sure, right])
 
     def score(self) -> Score:
-        rows = self.rows + self.unknown
+        rows = self.rows
         value = int(self.confusion.trace()) / rows
-        return Score(
+        score = Score(
             "accuracy",
             value,
             "held-out",
@@ -91,9 +92,10 @@ class _Classes:
             wilson(value, rows),
             baseline=int(self.confusion.sum(1).max()) / rows,
             confusion=tuple(map(tuple, self.confusion.tolist())),
-            log_loss=self.loss / self.rows,
+            log_loss=self.loss / rows,
             reliability=tuple((int(n), a / n, b / n) for n, a, b in self.bands.tolist() if n),
         )
+        return with_unknown_classes(score, self.unknown)
 
 
 class _Quantities:
@@ -102,9 +104,7 @@ class _Quantities:
     def __init__(self, model: Model) -> None:
         self.model, self.rows, self.step = model, 0, 1
         self.origin, self.unit = np.zeros(0), np.ones(0)
-        self.sums = np.zeros(
-            (3, model.head.width)
-        )  # of the truth, its square and the squared error
+        self.sums = np.zeros((3, model.head.width))  # truth, its square, and squared error
         self.sample = np.zeros((0, 2, model.head.width))
 
     def add(self, X: Any, truth: Array, jobs: int | None) -> None:

@@ -24,11 +24,15 @@ def peers(X: pl.DataFrame, task: str, n_targets: int, seed: int) -> dict[str, Pi
     classifies = task == "classification"
     tree = (DecisionTreeClassifier if classifies else DecisionTreeRegressor)(random_state=seed)
     boosted = (HistGradientBoostingClassifier if classifies else HistGradientBoostingRegressor)(
-        l2_regularization=1, early_stopping=False, random_state=seed
+        l2_regularization=1,
+        max_bins=int(np.clip(len(X) // 5, 32, 255)),  # a leaf has twenty rows, so more gain nothing
+        early_stopping=False,
+        random_state=seed,
     )
+    leaves = [count for count in _LEAVES if count <= max(4, len(X) // 2)]
     folds = KFold(3, shuffle=True, random_state=seed)
     models = {
-        "tree": GridSearchCV(tree, {"max_leaf_nodes": _LEAVES}, cv=folds),
+        "tree": GridSearchCV(tree, {"max_leaf_nodes": leaves}, cv=folds),
         "linear": LogisticRegression(max_iter=300) if classifies else Ridge(),
         "boosted trees": MultiOutputRegressor(boosted) if n_targets > 1 else boosted,
     }

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pellucid.explain.truth import UNLABELLED, read_truth
-from pellucid.network.heads import Classes
+from pellucid.explain.truth import read_truth
+from pellucid.network.heads import UNLABELLED, Classes
 from pellucid.network.importance import permutation_importance
 from pellucid.network.layers import Array
 from pellucid.network.model import Model

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from pellucid.explain.truth import UNLABELLED, read_truth
+from pellucid.explain.truth import read_truth
 from pellucid.explain.wording import class_text, condition_text
+from pellucid.network.heads import UNLABELLED
 from pellucid.network.layers import Array
 from pellucid.network.model import Model
 from pellucid.network.rules import first_matches

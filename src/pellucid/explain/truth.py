@@ -5,11 +5,9 @@ from typing import Any
 import numpy as np
 
 from pellucid.network import cells
-from pellucid.network.heads import Classes
+from pellucid.network.heads import UNKNOWN, UNLABELLED, Classes
 from pellucid.network.layers import Array
 from pellucid.network.model import Model
-
-UNKNOWN, UNLABELLED = -1, -2  # a label that the model lacks, and a gap
 
 
 def read_truth(model: Model, y: Any, n_rows: int) -> Array:

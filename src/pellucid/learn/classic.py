@@ -25,11 +25,8 @@ class _Clusters:
 
     def __init__(self, rows: "_Rows", centres: Array, classes: Array) -> None:
         order = np.argsort(classes, kind="stable")
-        self.rows, self.centres, self.classes = (
-            rows,
-            centres[order].astype(np.float32),
-            classes[order],
-        )
+        self.rows, self.classes = rows, classes[order]
+        self.centres = centres[order].astype(np.float32)
         self.nearest = nearest_centres(rows.x, self.centres, rows.n_jobs)[0]
         self.wrong = (self.classes[self.nearest] != rows.labels) & rows.counts
         self.error = rows.weights[self.wrong].sum()
@@ -60,9 +57,8 @@ class _Rows:
         _, first, group = np.unique(keys, return_index=True, return_inverse=True)
         sums = np.zeros((len(first), self.x.shape[1]))
         np.add.at(sums, group, self.x[members] * self.weights[members, None])
-        return sums / np.bincount(group, self.weights[members])[:, None], self.labels[
-            members[first]
-        ]
+        masses = np.bincount(group, self.weights[members])
+        return sums / masses[:, None], self.labels[members[first]]
 
 
 def fit_classic(max_error: float, data: Data, job: Job) -> Fit:

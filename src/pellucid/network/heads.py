@@ -10,6 +10,7 @@ from pellucid.network.graph import Network
 from pellucid.network.layers import Array, Part, require
 
 STATUSES = ("ok", "unsure", "unfamiliar")
+UNKNOWN, UNLABELLED = -1, -2  # as class indices: a label that the model lacks, and a gap
 
 
 class Classes(Part, frozen=True, dict=True, tag="classes"):

@@ -3,6 +3,7 @@
 from typing import Literal
 
 import numpy as np
+from msgspec.structs import replace
 
 from pellucid.network.layers import Array
 from pellucid.network.record import Score
@@ -59,3 +60,12 @@ def score_quantities(truth: Array, answers: Array, basis: Basis, split: str) -> 
     interval = (value - float(half), min(1.0, value + float(half)))
     rmse = tuple((np.sqrt(errors.mean(0)) * unit).tolist())
     return Score("r2", value, basis, split, len(truth), interval, baseline=0.0, rmse=rmse)
+
+
+def with_unknown_classes(score: Score, count: int) -> Score:
+    """Count rows of classes that the model lacks as mistakes. The confusion matrix omits them."""
+    if not count:
+        return score
+    rows = score.rows + count
+    value, baseline = (share * score.rows / rows for share in (score.value, score.baseline or 0))
+    return replace(score, value=value, rows=rows, interval=wilson(value, rows), baseline=baseline)

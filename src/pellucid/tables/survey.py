@@ -214,9 +214,8 @@ class _Surveyor:
             # A file sorted by its target shows only a few values in its first rows.
             cells = pl.DataFrame({name: [*spellings] * 2}, {name: pl.String}).with_row_index(ROW)
             if len(labels) > 20 and is_quantity(cells, name, self.numbers):
-                return dict(
-                    zip(cells[name], self.numbers.read(cells, name), strict=True)
-                ), pl.Float64
+                values = self.numbers.read(cells, name)
+                return dict(zip(cells[name], values, strict=True)), pl.Float64
         own = len(labels) > 20 and len(labels) > 0.9 * counts.total() and not self.roles.task
         if len(labels) > MAX_CLASSES or own:
             limit = "nearly one a row" if own else f"the limit is {MAX_CLASSES:,}"

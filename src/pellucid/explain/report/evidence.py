@@ -4,15 +4,14 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from msgspec.structs import replace
 
-from pellucid.explain.truth import UNKNOWN, read_truth
+from pellucid.explain.truth import read_truth
 from pellucid.network import cells
-from pellucid.network.heads import Classes
+from pellucid.network.heads import UNKNOWN, Classes
 from pellucid.network.layers import Array
 from pellucid.network.model import Model
 from pellucid.network.record import Score
-from pellucid.network.scoring import Basis, score_classes, score_quantities, wilson
+from pellucid.network.scoring import Basis, score_classes, score_quantities, with_unknown_classes
 from pellucid.network.seen import overlap
 
 Standing = Literal["new", "training", "unknown"]
@@ -80,15 +79,6 @@ def gather(model: Model, X: Any, y: Any) -> Evidence:
     other = own if recorded and recorded.basis != "in-sample" else None
     standing: Standing = "training" if model.record.seen else "unknown"
     return Evidence(rows, standing, recorded or own, other, *counts)
-
-
-def with_unknown_classes(score: Score, count: int) -> Score:
-    """Count rows of classes that the model lacks as mistakes. The confusion matrix omits them."""
-    if not count:
-        return score
-    rows = score.rows + count
-    value, baseline = (share * score.rows / rows for share in (score.value, score.baseline or 0))
-    return replace(score, value=value, rows=rows, interval=wilson(value, rows), baseline=baseline)
 
 
 def _drawn(n_rows: int, count: int) -> Array:
