@@ -23,12 +23,14 @@ class Cells:
         self._labels = list(getattr(table, "columns", ()))
         named = any(isinstance(label, str) for label in self._labels)
         self.names = list(map(str, self._labels)) if named else None
-        self._native: Any = table if isinstance(table, np.ndarray) else table.to_native()
+        self._native: Any = table
         if isinstance(table, np.ndarray):
             self.plain = [table.dtype.kind in "fiu"] * self.width
         elif table.implementation.is_pandas():
+            self._native = table.to_native()
             self.plain = [isinstance(x, np.dtype) and x.kind in "fiu" for x in self._native.dtypes]
         elif table.implementation.is_polars():
+            self._native = table.to_native()
             self.plain = [x.is_float() or x.is_integer() for x in self._native.dtypes]
         else:
             self.plain = [False] * self.width
