@@ -43,8 +43,7 @@ def with_drifted(data: Data, persistences: Array, judge: Network, rng: np.random
     """Add rows moved along the slow columns, where the `judge` still gives them their class."""
     rows = rng.integers(len(data), size=min(len(data), _MOST_ROWS))
     start, end = (data.values[_mates(data, rows, rng)] for _ in range(2))
-    with np.errstate(over="ignore"):
-        values = data.values[rows] + np.nan_to_num(_REACH * persistences * (end - start))
+    values = data.values[rows] + np.nan_to_num(_REACH * persistences * (end - start))
     kept = judge.winners(values) == data.target[rows]
     return replace(
         data,
