@@ -90,6 +90,15 @@ def test_max_bytes_holds(digits, max_bytes):
     assert fitted.score(test_X, test_y) > (0.75 if max_bytes == 300 else 0.93)
 
 
+def test_a_tight_budget_still_holds_a_projection():
+    rng = np.random.default_rng(0)
+    y = np.arange(3000) % 30
+    X = (rng.normal(size=(30, 5))[y] + rng.normal(0, 0.2, (3000, 5))) @ rng.normal(size=(5, 5))
+    fitted = PrototypeClassifier(max_bytes=380).fit(X[:2000], y[:2000])
+    assert fitted.model_.unused_features == []
+    assert fitted.score(X[2000:], y[2000:]) > 0.95
+
+
 def test_a_hopeless_budget_names_one_that_works():
     X, y = load_breast_cancer(return_X_y=True)
     with pytest.raises(ValueError, match=r"the least that would do is \d+ bytes") as error:

@@ -118,12 +118,22 @@ class Trainer:
         own, rival = rows[:, :2].T.astype(np.intp)
         return Survey(self.weights[: len(rows)], own, rival, rows[:, 2], rows[:, 3:])
 
+    def _thinning(self, state: State) -> float:
+        """How freely each cluster chooses what to read, from 0 (all read alike) to 1."""
+        if not state.projected:
+            return 1.0
+        mixes, n_inputs = state.projection.shape
+        roomy = n_inputs * (mixes + 20) + self.n_classes * (3 * mixes + 4)  # bytes, roughly
+        if (self.job.max_bytes or roomy) < roomy:  # equal relevances take none
+            return 0.0
+        # Gently on many rows, and on very few, where the mixes must first find their direction.
+        return float(min(self.table_rows / 150, 1, (500 / self.table_rows) ** 0.6))
+
     def _parameters(self, state: State) -> Parameters:
         """Penalties are priors on the whole table, so each is divided by its rows."""
         n, inputs = max(self.table_rows, 50), state.inputs
         live = _padded(np.ones(state.centres.shape[1]))
-        # Mixes are thinned out gently on many rows, and on very few, where they must first turn.
-        thinning = min(self.table_rows / 150, 1, (500 / n) ** 0.6) if state.projected else 1.0
+        thinning = self._thinning(state)
         # Among many clusters each is seldom in a batch, so its steps must be longer.
         haste = max(1.0, len(state.classes) / 32) ** 0.35
         start = np.log(state.first_rises)
