@@ -23,7 +23,7 @@ _WEIGHT = 0.35
 
 def persistence(data: Data, inputs: Inputs) -> Array:
     """Each column's correlation between a row and the next of its class; zeros unless a series."""
-    order = np.argsort(data.target.astype(np.int16), kind="stable")
+    order = _by_class(data)
     classes, found = data.target[order], np.zeros(len(data.columns), np.float32)
     starts = np.flatnonzero(classes[1:] == classes[:-1])
     curves = inputs.counts > 0
@@ -31,7 +31,7 @@ def persistence(data: Data, inputs: Inputs) -> Array:
         return found
     rng = np.random.default_rng(0)
     starts = rng.choice(starts, min(len(starts), _PAIRS), replace=False)
-    rows = np.concatenate([order[starts], order[starts + 1], _mates(data, order[starts], rng)])
+    rows = order[np.concatenate([starts, starts + 1, _mates(data, classes[starts], rng)])]
     own, near, far = np.split(from_tiles(inputs.positions(data.values, rows), len(rows)), 3)
     ratios = (((own - near) ** 2).sum(0) + 1e-6) / (((own - far) ** 2).sum(0) + 1e-6)
     correlations = (1 - ratios[curves]).clip(0)
@@ -42,7 +42,8 @@ def persistence(data: Data, inputs: Inputs) -> Array:
 def with_drifted(data: Data, persistences: Array, judge: Network, rng: np.random.Generator) -> Data:
     """Add rows moved along the slow columns, where the `judge` still gives them their class."""
     rows = rng.integers(len(data), size=min(len(data), _MOST_ROWS))
-    start, end = (data.values[_mates(data, rows, rng)] for _ in range(2))
+    mates = _by_class(data)[_mates(data, np.tile(data.target[rows], 2), rng)]
+    start, end = np.split(data.values[mates], 2)
     values = data.values[rows] + np.nan_to_num(_REACH * persistences * (end - start))
     kept = judge.winners(values) == data.target[rows]
     return replace(
@@ -53,8 +54,11 @@ def with_drifted(data: Data, persistences: Array, judge: Network, rng: np.random
     )
 
 
-def _mates(data: Data, rows: Array, rng: np.random.Generator) -> Array:
-    """For each of `rows`, a random row of its class."""
-    order, sizes = np.argsort(data.target.astype(np.int16), kind="stable"), np.bincount(data.target)
-    classes = data.target[rows]
-    return np.asarray(order[sizes.cumsum()[classes] - 1 - rng.integers(sizes[classes])])
+def _by_class(data: Data) -> Array:
+    return np.argsort(data.target.astype(np.int16), kind="stable")
+
+
+def _mates(data: Data, classes: Array, rng: np.random.Generator) -> Array:
+    """A random row of each of `classes`, as its place in `_by_class`."""
+    sizes = np.bincount(data.target)
+    return np.asarray(sizes.cumsum()[classes] - 1 - rng.integers(sizes[classes]))
