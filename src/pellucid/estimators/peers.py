@@ -25,7 +25,7 @@ def peers(X: pl.DataFrame, task: str, n_targets: int, seed: int) -> dict[str, Pi
     tree = (DecisionTreeClassifier if classifies else DecisionTreeRegressor)(random_state=seed)
     boosted = (HistGradientBoostingClassifier if classifies else HistGradientBoostingRegressor)(
         l2_regularization=1,
-        max_bins=int(np.clip(len(X) // 5, 32, 255)),  # a leaf has twenty rows, so more gain nothing
+        max_bins=int(np.clip(len(X) // 5, 32, 255)),  # quicker on short, wide tables
         early_stopping=False,
         random_state=seed,
     )
