@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.peers import preparation
 from benchmarks.tables import Split, Table
-from pellucid.export import cortex
+from pellucid.export.verify import cortex
 
 with np.errstate():  # emlearn makes NumPy raise on underflow as it is imported
     import emlearn

@@ -17,9 +17,9 @@ import pellucid
 from benchmarks.tables import Split, Table, load_tables
 from pellucid import Model, export
 from pellucid.cli.methods import ESTIMATORS
-from pellucid.export import cortex
-from pellucid.export.agreement import agreement
-from pellucid.export.tools import call
+from pellucid.export.integer.agreement import agreement
+from pellucid.export.verify import cortex
+from pellucid.export.verify.tools import call
 
 VARIED = ["ai4i", "dry_bean", "letter", "magic", "satimage", "thyroid", "vehicle", "wall_robot"]
 METHODS = ["prototype", "rbf", "perceptron"]

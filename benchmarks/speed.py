@@ -18,7 +18,7 @@ from sklearn.datasets import make_classification
 
 from benchmarks.tables import load_tables
 from pellucid import PrototypeClassifier
-from pellucid.export.onnx_graph import onnx_graph
+from pellucid.export.onnx.graph import onnx_graph
 from pellucid.kernels.nearest import nearest_centres
 
 SHAPES = [(500_000, 8, 16), (500_000, 16, 256), (200_000, 36, 64), (200_000, 64, 256)]

@@ -4,12 +4,13 @@ import numpy as np
 from msgspec.structs import replace
 from reference import KINDS, random_model
 
-from pellucid.network.coding import GAP, Column, Curve, Flag
+from pellucid.network.coding import GAP, Curve, Flag
 from pellucid.network.graph import Network
 from pellucid.network.heads import Classes, Quantities
 from pellucid.network.layers import Activation, Dense, Distance, GroupMinimum
 from pellucid.network.model import Model
 from pellucid.network.packed import snap
+from pellucid.network.schema.column import Column
 
 TEXTS = (
     "int",

@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from pellucid.network.coding import GAP, Column, Curve, Flag
+from pellucid.network.coding import GAP, Curve, Flag
 from pellucid.network.graph import Network
-from pellucid.network.heads import Classes, Guard, Quantities
+from pellucid.network.guard import Guard
+from pellucid.network.heads import Classes, Quantities
 from pellucid.network.layers import Activation, Dense, Distance, GroupMinimum, Product
 from pellucid.network.model import Model
+from pellucid.network.schema.column import Column
 
 FUNCTIONS = {
     "linear": lambda x: x,

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from sklearn.metrics import confusion_matrix, r2_score
 
 import pellucid
-from pellucid.cli import tally
+from pellucid.evaluate import scores
 from pellucid.tables import source
 
 QUICK = ("--algorithm", "classic")
@@ -144,7 +144,7 @@ def test_several_quantities_are_fitted_predicted_and_scored(model, monkeypatch):
     options = ("--target", "load,speed", "--algorithm", "kmeans", "--n-units", 4, "--json")
     assert run("fit", "load.csv", *options).json["target"] == targets
     out = predicted(table, model="load.json")[0][["prediction_load", "prediction_speed"]]
-    monkeypatch.setattr(tally, "_CELLS", 64)
+    monkeypatch.setattr(scores, "_CELLS", 64)
     score = run("evaluate", "load.json", "load.csv", "--json").json["score"]
     assert score == pytest.approx(r2_score(table[targets], out.cast(pl.Float64)))
 

@@ -5,7 +5,7 @@ from commands import run
 from machines import readings
 
 import pellucid
-from pellucid.estimators.peers import peer_bytes, peers
+from pellucid.evaluate.peers import peer_bytes, peers
 
 PEERS = ["tree", "linear", "boosted trees"]
 QUICK = ["--method", "prototype", "--jobs", 1]

@@ -12,9 +12,10 @@ from toolchains import need
 
 import pellucid
 from pellucid import export
-from pellucid.export.verification import verdict
-from pellucid.network.coding import Column, Curve
+from pellucid.export.verify.verdict import verdict
+from pellucid.network.coding import Curve
 from pellucid.network.layers import Dense
+from pellucid.network.schema.column import Column
 
 TARGETS = ("c", "c-int", "verilog", "onnx")
 LEARNERS = {

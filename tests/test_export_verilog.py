@@ -7,8 +7,9 @@ from msgspec.structs import replace
 from networks import MODELS
 from toolchains import need, shell
 
-from pellucid.export import runners, to_verilog
-from pellucid.export.verification import verdict
+from pellucid.export import to_verilog
+from pellucid.export.verify import runners
+from pellucid.export.verify.verdict import verdict
 
 
 def simulated(made, folder):

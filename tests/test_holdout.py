@@ -8,9 +8,9 @@ from distributed import LocalCluster
 from sklearn.datasets import load_iris, load_wine
 from sklearn.neighbors import KNeighborsClassifier
 
-from pellucid.cli import streamed
-from pellucid.cli.holdout import held_out_score, plan_holdout
 from pellucid.cli.options import Holdout, Reading, Roles
+from pellucid.evaluate import streamed
+from pellucid.evaluate.holdout import held_out_score, plan_holdout
 from pellucid.tables import source, spool
 from pellucid.tables.patterns import leaks
 from pellucid.tables.training import read_training

@@ -15,8 +15,8 @@ from pellucid.kernels import optimiser
 from pellucid.kernels.nearest import nearest_centres
 from pellucid.kernels.prototype import Loss
 from pellucid.learn.inputs import plan_inputs
-from pellucid.learn.refined import trainer
-from pellucid.learn.refined.state import State
+from pellucid.learn.prototype import trainer
+from pellucid.learn.prototype.state import State
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (63, 3, 5), (65, 17, 2), (40_000, 8, 33)])

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from pellucid import PrototypeClassifier, RBFRegressor
 from pellucid.estimators import large
-from pellucid.learn.passes import Sampler, count_rows
+from pellucid.learn.search.subsample import Sampler, count_rows
 
 
 @pytest.fixture(autouse=True)

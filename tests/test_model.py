@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import KINDS, random_model, random_rows
 from scipy.special import softmax
 
-from pellucid.network.coding import Column, Curve
+from pellucid.network.coding import Curve
 from pellucid.network.graph import Network
 from pellucid.network.heads import Classes
 from pellucid.network.layers import Dense, Distance, GroupMinimum
@@ -19,6 +19,7 @@ from pellucid.network.literal import transparency
 from pellucid.network.model import Model
 from pellucid.network.packed import pack_layer, snap
 from pellucid.network.record import Record
+from pellucid.network.schema.column import Column
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -10,14 +10,14 @@ from sklearn.datasets import make_blobs
 
 from pellucid.kernels.optimiser import VELOCITY
 from pellucid.kernels.radial import Layers, Rows
-from pellucid.kernels.survival import compete
+from pellucid.kernels.sweep import compete
 from pellucid.learn.data import Data, Job
-from pellucid.learn.descent import Block, Parameters
+from pellucid.learn.engine.descent import Block, Parameters
 from pellucid.learn.rbf import evolution, genetic, kmeans, refine
 from pellucid.learn.rbf.start import Form, _principal_axes, empty_state
 from pellucid.learn.rbf.units import Sample, Units, solve_output, spacing
-from pellucid.network.coding import Column
 from pellucid.network.heads import Classes, Quantities
+from pellucid.network.schema.column import Column
 
 
 def data_of(x, target, weights=None):

@@ -17,12 +17,13 @@ from pellucid import (
     RBFRegressor,
     explain,
 )
-from pellucid.network.coding import Column, Curve
+from pellucid.network.coding import Curve
 from pellucid.network.graph import Network
 from pellucid.network.heads import Classes
 from pellucid.network.layers import Activation, Dense
 from pellucid.network.model import Model
-from pellucid.network.record import ColumnSummary, Record
+from pellucid.network.record import Record
+from pellucid.network.schema.column import Column, ColumnSummary
 
 TYPICAL = [0.3, -4.0, 20.0, 0.0, 2]
 

@@ -20,7 +20,7 @@ from pellucid.explain.report.diagram import draw_network
 from pellucid.explain.report.effects import effect_of
 from pellucid.explain.report.neighbours import lay_out
 from pellucid.network.literal import transparency
-from pellucid.network.seen import overlap, sketch
+from pellucid.network.overlap import overlap, sketch
 
 NOISE = 3.0
 MARKUP = [

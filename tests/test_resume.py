@@ -9,7 +9,7 @@ from commands import run
 from sklearn.datasets import make_moons
 
 from pellucid import HardCoreClassifier, PerceptronClassifier, PerceptronRegressor, load
-from pellucid.learn.checkpoint import Journal
+from pellucid.learn.engine.checkpoint import Journal
 
 X, y = make_moons(200, noise=0.2, random_state=0)
 GIVEN = {"hidden_layer_sizes": (6,), "max_iter": 30}

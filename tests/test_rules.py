@@ -8,8 +8,8 @@ from reference import KINDS, random_model, random_rows
 
 from pellucid import PrototypeClassifier, RBFClassifier, explain, load
 from pellucid.explain.wording import condition_text, number
-from pellucid.network.coding import Column
-from pellucid.network.record import ColumnSummary, Condition
+from pellucid.network.record import Condition
+from pellucid.network.schema.column import Column, ColumnSummary
 
 
 def test_rules_recover_the_process_that_made_the_table():

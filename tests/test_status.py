@@ -3,7 +3,7 @@ import pytest
 from machines import fitted, readings
 
 from pellucid import PrototypeClassifier, RBFClassifier, RBFRegressor, load
-from pellucid.explain.oddity import oddest_columns
+from pellucid.explain.outliers import oddest_columns
 from pellucid.network.layers import Distance
 
 

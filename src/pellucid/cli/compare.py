@@ -9,7 +9,7 @@ from pellucid.cli.methods import Budgets, Method
 from pellucid.cli.options import DataFile, Holdout, Jobs, Json, Reading, Roles, Seed
 
 if TYPE_CHECKING:
-    from pellucid.cli.contest import Result
+    from pellucid.evaluate.comparison import Result
     from pellucid.network.record import Score
 
 Methods = Annotated[
@@ -34,7 +34,7 @@ def compare(
 
     All are scored on the same held-out rows. Budgets bind each of Pellucid's methods.
     """
-    from pellucid.cli.contest import Contest
+    from pellucid.evaluate.comparison import Contest
     from pellucid.tables.training import read_training
 
     with console.progress("Reading"):

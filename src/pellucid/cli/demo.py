@@ -20,7 +20,7 @@ def demo(folder: Folder = Path("pellucid-demo")) -> None:
     import polars as pl
     from sklearn.datasets import load_breast_cancer
 
-    from pellucid.cli.fitting import train
+    from pellucid.evaluate.fitting import train
     from pellucid.tables.training import read_training
     from pellucid.tables.write import csv_writer
 

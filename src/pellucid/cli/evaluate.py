@@ -14,7 +14,7 @@ def evaluate(
 ) -> None:
     """Score a model on a labelled table."""
     from pellucid.cli import summary
-    from pellucid.cli.tally import score_file
+    from pellucid.evaluate.scores import score_file
     from pellucid.network.model import load
 
     model = load(model_file)

@@ -11,10 +11,10 @@ from pellucid.cli import console
 from pellucid.cli.options import DataFile, ModelFile, Reading
 
 if TYPE_CHECKING:
-    from pellucid.cli.data import Batch
     from pellucid.explain.attribution import Explainer
     from pellucid.explain.flips import Search
     from pellucid.network.model import Model
+    from pellucid.network.schema.batches import Batch
 
 Rows = Annotated[
     list[int] | None,
@@ -58,10 +58,10 @@ def explain(
         raise ValueError("--importance covers all rows; leave out --row, --flip and --target.")
     import polars as pl
 
-    from pellucid.cli.data import batches, read_rows
     from pellucid.explain.attribution import Explainer
     from pellucid.explain.flips import Search
     from pellucid.network.model import load
+    from pellucid.network.schema.batches import batches, read_rows
 
     model = load(model_file)
     if importance:
@@ -157,8 +157,8 @@ def _entries(
 def _statuses(model: "Model", values: Any) -> dict[str, list[Any]]:
     import numpy as np
 
-    from pellucid.explain.oddity import oddest_columns
-    from pellucid.network.heads import STATUSES
+    from pellucid.explain.outliers import oddest_columns
+    from pellucid.network.guard import STATUSES
 
     if model.guard is None:
         return {}

@@ -60,7 +60,7 @@ def export(
             raise ValueError(f"--{option} goes with --to {' or '.join(_TAKEN_BY[option])}.")
     model = load(model_file)
     if data:
-        from pellucid.cli.data import read_rows
+        from pellucid.network.schema.batches import read_rows
 
         given["X"] = read_rows(model, given.pop("data"), reading).table
     makers: dict[To, Any] = dict(zip(To, (to_c, to_c_int, to_verilog, to_onnx), strict=True))

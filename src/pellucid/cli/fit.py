@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from pellucid.cli import console
+from pellucid.cli.backpropagation import Training as Backpropagation
 from pellucid.cli.methods import ESTIMATORS, Budgets, Costs, Method, Units, make_estimator
 from pellucid.cli.options import DataFile, Holdout, Jobs, Json, Reading, Roles, Seed
-from pellucid.cli.training import Training as Backpropagation
 from pellucid.files import check_output, check_replaceable
 
 if TYPE_CHECKING:
-    from pellucid.cli.fitting import Fitted
+    from pellucid.evaluate.fitting import Fitted
 
 Output = Annotated[
     Path | None, typer.Option("--output", "-o", help="The model file; DATA's name with .json.")
@@ -55,7 +55,7 @@ def fit(
     check_output(report, data, holdout.test, output)
     check_replaceable(report, "<html", "a report")
     check_output(backpropagation.history, data, holdout.test, report)
-    from pellucid.cli.fitting import train
+    from pellucid.evaluate.fitting import train
     from pellucid.tables.training import read_training
 
     with console.progress("Reading"):

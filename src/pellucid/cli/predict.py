@@ -11,9 +11,9 @@ from pellucid.cli.options import DataFile, Jobs, ModelFile, Reading
 if TYPE_CHECKING:
     import polars as pl
 
-    from pellucid.cli.data import Batch
     from pellucid.network.layers import Array
     from pellucid.network.model import Model
+    from pellucid.network.schema.batches import Batch
 
 Output = Annotated[
     Path | None, typer.Option("--output", "-o", help="The CSV file; standard output by default.")
@@ -41,9 +41,9 @@ def predict(
     reading: Reading,
 ) -> None:
     """Predict every row of a table, in order. The answer is in the column `prediction`."""
-    from pellucid.cli.data import batches
     from pellucid.files import check_output, check_replaceable
     from pellucid.network.model import load
+    from pellucid.network.schema.batches import batches
     from pellucid.tables.write import csv_writer
 
     output = None if str(output) == "-" else output
@@ -67,8 +67,8 @@ def _answers(
     import numpy as np
     import polars as pl
 
-    from pellucid.cli.data import classify
     from pellucid.network.heads import Classes
+    from pellucid.network.schema.batches import classify
 
     X, head = batch.table, model.head
     if isinstance(head, Classes):

@@ -27,11 +27,11 @@ def report(
 
     DATA is a labelled table. Rows that the model was trained on never count as held-out.
     """
-    from pellucid.cli.data import read_rows
     from pellucid.explain.report import make_report
     from pellucid.files import check_output, check_replaceable
     from pellucid.network.heads import UNKNOWN
     from pellucid.network.model import load
+    from pellucid.network.schema.batches import read_rows
 
     output = output or model_file.with_suffix(".html")
     check_output(output, model_file, data)

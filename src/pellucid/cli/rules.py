@@ -44,7 +44,7 @@ def rules(
     if data is None:
         found = rulebook.rules(model)
     else:
-        from pellucid.cli.data import batches
+        from pellucid.network.schema.batches import batches
 
         parts = batches(model, data, reading, labelled=None)
         found = rulebook.count_rules(model, ((model.values(x.table), x.truth) for x in parts))

@@ -28,7 +28,7 @@ def verify(
     It exits with 1 if anything differs.
     """
     from pellucid.export.bundle import read_checks
-    from pellucid.export.verification import verdict
+    from pellucid.export.verify.verdict import verdict
 
     checks = read_checks(folder)
     if cortex_m and not any(check.target in ("c", "c-int") for check in checks):
@@ -37,7 +37,7 @@ def verify(
 
     @cache  # standard input can be read only once
     def table(model_hash: str, path: Path) -> object:
-        from pellucid.cli.data import read_rows
+        from pellucid.network.schema.batches import read_rows
 
         return read_rows(models[model_hash], path, reading).table
 

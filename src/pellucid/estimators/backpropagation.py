@@ -14,16 +14,16 @@ from sklearn.exceptions import ConvergenceWarning
 
 from pellucid.estimators.arguments import check_choice, check_number, column_of
 from pellucid.estimators.base import Classifier, Estimator
-from pellucid.learn.assemble import fingerprint
-from pellucid.learn.checkpoint import Journal
 from pellucid.learn.data import Data, Job
-from pellucid.learn.epochs import LIMIT, Epoch, Stopping
-from pellucid.learn.intake import read_classes
-from pellucid.learn.perceptron.onward import Past, merged_columns
+from pellucid.learn.engine.checkpoint import Journal
+from pellucid.learn.engine.epochs import LIMIT, Epoch, Stopping
+from pellucid.learn.finish.assemble import fingerprint
+from pellucid.learn.perceptron.incremental import Past, merged_columns
 from pellucid.learn.perceptron.state import Perceptron, Settings
-from pellucid.network import cells, columns
 from pellucid.network.heads import Classes, Quantities
 from pellucid.network.layers import ActivationKind, Array
+from pellucid.network.schema import cells, match
+from pellucid.network.schema.infer import read_classes
 
 # Arguments that may differ between a run and its resumption.
 _FREE = ("n_jobs", "verbose", "callback", "max_seconds", "cv", "random_state")
@@ -95,13 +95,13 @@ class Backpropagation(Estimator):
         known, named = past.rows.columns, hasattr(self, "feature_names_in_")
         table = cells.Cells(cells.as_table(X))
         if named and names:
-            order = columns.locate([column.name for column in known], names)
+            order = match.locate([column.name for column in known], names)
         else:
-            columns.check_width(len(data.columns), len(known), type(self).__name__)
+            match.check_width(len(data.columns), len(known), type(self).__name__)
             order = list(range(len(known)))
         known = merged_columns(known, [data.columns[j] for j in order])
-        rows = columns.read_rows(known, table, order, slice(0, table.n_rows))
-        values = columns.shift(known, rows)
+        rows = match.read_rows(known, table, order, slice(0, table.n_rows))
+        values = match.shift(known, rows)
         if len(data) < len(values):
             values = values[np.flatnonzero(sample_weight)]
         data = replace(data, columns=known, values=values, usable=tuple(range(len(known))))

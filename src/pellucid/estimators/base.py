@@ -18,18 +18,18 @@ from pellucid.estimators.arguments import (
     read_weights,
     target_names,
 )
-from pellucid.learn.assemble import assemble
-from pellucid.learn.blas import one_blas_thread
 from pellucid.learn.data import Data, Job, Split
-from pellucid.learn.intake import read_classes, read_columns, read_quantities
-from pellucid.learn.sizing import Fit, within_budgets
-from pellucid.learn.splits import group_splits
-from pellucid.network import cells
-from pellucid.network.columns import check_width
+from pellucid.learn.engine.blas import one_blas_thread
+from pellucid.learn.finish.assemble import assemble
+from pellucid.learn.search.sizing import Fit, within_budgets
+from pellucid.learn.search.splits import group_splits
 from pellucid.network.heads import Classes, Quantities
 from pellucid.network.layers import Array
 from pellucid.network.partitions import as_batches, is_partitioned
 from pellucid.network.record import Record
+from pellucid.network.schema import cells
+from pellucid.network.schema.infer import read_classes, read_columns, read_quantities
+from pellucid.network.schema.match import check_width
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -8,13 +8,13 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from pellucid.estimators.backpropagation import BackpropagationClassifier
-from pellucid.learn.blas import one_blas_thread
 from pellucid.learn.data import Data, Job
-from pellucid.learn.epochs import Epoch, epochs_of
+from pellucid.learn.engine.blas import one_blas_thread
+from pellucid.learn.engine.epochs import Epoch, epochs_of
 from pellucid.learn.perceptron.cores import add_cores, fit_cores
-from pellucid.learn.perceptron.onward import Past
+from pellucid.learn.perceptron.incremental import Past
 from pellucid.learn.perceptron.state import Perceptron
-from pellucid.learn.sizing import Fit
+from pellucid.learn.search.sizing import Fit
 from pellucid.network.heads import Classes
 
 

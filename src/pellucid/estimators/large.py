@@ -13,9 +13,9 @@ import numpy as np
 from msgspec.structs import replace
 from sklearn.base import clone, is_classifier
 
-from pellucid.learn.blas import one_blas_thread
-from pellucid.learn.passes import Sample, Sampler, count_rows, doubts
-from pellucid.learn.sizing import within_budgets
+from pellucid.learn.engine.blas import one_blas_thread
+from pellucid.learn.search.sizing import within_budgets
+from pellucid.learn.search.subsample import Sample, Sampler, count_rows, doubts
 from pellucid.network.model import Model
 
 if TYPE_CHECKING:

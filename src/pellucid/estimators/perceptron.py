@@ -11,8 +11,7 @@ from pellucid.estimators.arguments import check_choice
 from pellucid.estimators.backpropagation import Backpropagation, BackpropagationClassifier
 from pellucid.estimators.base import Estimator, Regressor
 from pellucid.learn.data import Data, Job
-from pellucid.learn.epochs import Epoch, epochs_of
-from pellucid.learn.intake import read_classes
+from pellucid.learn.engine.epochs import Epoch, epochs_of
 from pellucid.learn.perceptron.fit import (
     finished,
     fit_onward,
@@ -20,10 +19,11 @@ from pellucid.learn.perceptron.fit import (
     one_epoch,
     within_limits,
 )
-from pellucid.learn.perceptron.onward import Past, adapted, continued
+from pellucid.learn.perceptron.incremental import Past, adapted, continued
 from pellucid.learn.perceptron.state import Perceptron, new_perceptron
-from pellucid.learn.sizing import Fit
+from pellucid.learn.search.sizing import Fit
 from pellucid.network.model import Model
+from pellucid.network.schema.infer import read_classes
 
 _STREAM_UNITS = (32,)  # a stream has no rows to choose its size by
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from pellucid.estimators.arguments import check_choice, check_number
 from pellucid.estimators.base import Classifier
-from pellucid.learn.classic import fit_classic
 from pellucid.learn.data import Data, Job
-from pellucid.learn.refined.growth import fit_refined
-from pellucid.learn.sizing import Fit
+from pellucid.learn.prototype.classic import fit_classic
+from pellucid.learn.prototype.growth import fit_refined
+from pellucid.learn.search.sizing import Fit
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -12,7 +12,7 @@ from pellucid.learn.rbf.growth import Learner
 from pellucid.learn.rbf.interpolation import interpolate
 from pellucid.learn.rbf.kmeans import quantise
 from pellucid.learn.rbf.units import LOCAL_BASES, Basis, Placer
-from pellucid.learn.sizing import Fit, in_sample
+from pellucid.learn.search.sizing import Fit, in_sample
 
 _PLACERS: dict[str, Placer] = {"evolution": evolve, "genetic": breed, "kmeans": quantise}
 _MOST_UNITS = 2000

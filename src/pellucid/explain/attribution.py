@@ -19,7 +19,7 @@ from pellucid.network.graph import Network
 from pellucid.network.heads import Classes
 from pellucid.network.layers import Activation, Array, Dense, Distance, Layer, Product
 from pellucid.network.model import Model
-from pellucid.network.record import QUANTILES
+from pellucid.network.schema.column import QUANTILES
 
 _BLOCK_CELLS = 2**16
 

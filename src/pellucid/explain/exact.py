@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from pellucid.explain.wording import cell
-from pellucid.network.coding import GAP, Column, Curve, Input
+from pellucid.network.coding import GAP, Curve, Input
 from pellucid.network.heads import Classes
 from pellucid.network.layers import Activation, Dense, Distance, GroupMinimum, Layer, Product
 from pellucid.network.model import Model
+from pellucid.network.schema.column import Column
 
 Step = dict[str, Any]
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from pellucid.explain.wording import cell
 from pellucid.network.coding import Curve
-from pellucid.network.columns import shift
 from pellucid.network.layers import Array
 from pellucid.network.model import Model
+from pellucid.network.schema.match import shift
 
 MOST_CHANGES = 8
 _STOPS = 24  # values tried along a column at a time

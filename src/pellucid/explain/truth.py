@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from pellucid.network import cells
 from pellucid.network.heads import UNKNOWN, UNLABELLED, Classes
 from pellucid.network.layers import Array
 from pellucid.network.model import Model
+from pellucid.network.schema import cells
 
 
 def read_truth(model: Model, y: Any, n_rows: int) -> Array:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pellucid.network.coding import Column
-from pellucid.network.record import ColumnSummary, Condition
+from pellucid.network.record import Condition
+from pellucid.network.schema.column import Column, ColumnSummary
 
 
 def number(x: float, digits: int = 4) -> str:

@@ -4,13 +4,13 @@ Each `to_` function gives an `Export`: `to_c(model, "pump").write("firmware")`.
 """
 
 from pellucid.export.bundle import Export
-from pellucid.export.c_float import to_c
-from pellucid.export.c_integer import to_c_int
-from pellucid.export.integer import IntegerNetwork
-from pellucid.export.onnx_file import to_onnx
-from pellucid.export.quantiser import quantise
-from pellucid.export.verification import Verdict, verify
-from pellucid.export.verilog import to_verilog
+from pellucid.export.c.fixed import to_c_int
+from pellucid.export.c.floating import to_c
+from pellucid.export.integer.quantiser import quantise
+from pellucid.export.integer.reference import IntegerNetwork
+from pellucid.export.onnx.file import to_onnx
+from pellucid.export.verify.verdict import Verdict, verify
+from pellucid.export.verilog.design import to_verilog
 
 __all__ = [
     "Export",

@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from pellucid.export.integer import IntegerNetwork
+from pellucid.export.integer.reference import IntegerNetwork
 from pellucid.export.names import export_name, quoted
 from pellucid.network import file
 from pellucid.network.layers import Array, require

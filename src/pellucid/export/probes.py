@@ -7,7 +7,7 @@ import numpy as np
 from pellucid.network.coding import GAP, Curve, Flag
 from pellucid.network.layers import Array, Dense, Distance
 from pellucid.network.model import Model
-from pellucid.network.record import QUANTILES
+from pellucid.network.schema.column import QUANTILES
 
 _CELLS = 40_000  # of a kind of test vector, so that wide tables get fewer
 

@@ -19,7 +19,9 @@ def c_float(value: float) -> str:
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("pellucid.export"),
+        loader=jinja2.ChoiceLoader(
+            [jinja2.PackageLoader(f"pellucid.export.{x}") for x in ("c", "verilog", "verify")]
+        ),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

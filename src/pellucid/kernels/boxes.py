@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pellucid.kernels.jit import kernel, piece
+from pellucid.kernels.jit import inline, kernel
 from pellucid.kernels.vector import Doubles, Floats, Indices, Ints
 
 Bools = NDArray[np.bool_]
@@ -42,7 +42,7 @@ def bin_rows(values: Floats, edges: Floats, table: Binned) -> None:
             table.bins[i, j] = table.sizes[j] if x != x else count if table.ordered[j] else int(x)
 
 
-@piece
+@inline
 def _best_range(sums: Doubles, size: int, price: float, allowed: Bools) -> float:
     """Allow the run of bins whose sum best repays its tests, and return those."""
     running = cheapest = 0.0
@@ -66,7 +66,7 @@ def _best_range(sums: Doubles, size: int, price: float, allowed: Bools) -> float
     return max(1, (first > 0) + (end < size)) + _LISTED * allowed[size]  # type: ignore[no-any-return]
 
 
-@piece
+@inline
 def _best_set(sums: Doubles, size: int, price: float, allowed: Bools) -> float:
     """List the categories to allow, or those to bar, and return the tests that this takes."""
     cost = _LISTED * price

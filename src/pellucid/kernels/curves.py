@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pellucid.kernels.jit import kernel, piece
+from pellucid.kernels.jit import inline, kernel
 from pellucid.kernels.vector import (
     TILE,
     Doubles,
@@ -35,7 +35,7 @@ class Segments(NamedTuple):
     gradient: Floats
 
 
-@piece
+@inline
 def curves_forward(positions: Floats, segments: Segments, out: Floats) -> None:
     """Summed as hinges, max(p, i), which cost half of what the clips would."""
     starts, means, rises = segments.starts, segments.means, segments.rises
@@ -54,7 +54,7 @@ def curves_forward(positions: Floats, segments: Segments, out: Floats) -> None:
         store(out, j, value - level)
 
 
-@piece
+@inline
 def curves_backward(positions: Floats, segments: Segments, upstream: Floats) -> None:
     """Add to `segments.gradient`, given the gradient of each input."""
     starts, means, gradient = segments.starts, segments.means, segments.gradient

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from pellucid.kernels.jit import piece
+from pellucid.kernels.jit import inline
 from pellucid.kernels.vector import TILE, Floats, fma, load, load_at, splat, store, store_at, total
 
 PART = 16  # lanes handled at once, so that four units' sums stay in registers
 _DEPTH = 96  # inputs handled at once, so that they stay in the first cache
 
 
-@piece
+@inline
 def multiply(weights: Floats, x: Floats, out: Floats, lanes: int, add: bool) -> None:
     """out = weights @ x, or out += it, on the first `lanes` columns, rounded up to a PART."""
     n_out, n_in = weights.shape
@@ -37,13 +37,13 @@ def multiply(weights: Floats, x: Floats, out: Floats, lanes: int, add: bool) -> 
                 store_at(out, a3, s3)
 
 
-@piece
+@inline
 def add_products(x: Floats, weights: Floats, out: Floats) -> None:
     """out += weights @ x. Pass `weights.T` to carry a gradient back."""
     multiply(weights, x, out, TILE, True)
 
 
-@piece
+@inline
 def add_weight_gradient(x: Floats, upstream: Floats, gradient: Floats) -> None:
     """gradient += upstream @ x.T, the sum over the tile's rows."""
     n_out, n_in = gradient.shape
@@ -53,7 +53,7 @@ def add_weight_gradient(x: Floats, upstream: Floats, gradient: Floats) -> None:
             row[j] += total(g * load(x, j))
 
 
-@piece
+@inline
 def fill(tile: Floats, count: int, value: float) -> None:
     for k in range(count):
         store(tile, k, splat(value, TILE))

@@ -8,7 +8,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from pellucid.kernels.jit import kernel, piece
+from pellucid.kernels.jit import inline, kernel
 from pellucid.kernels.units import (
     Links,
     activate,
@@ -48,7 +48,7 @@ class Program(NamedTuple):
     width: int  # of the widest tile
 
 
-@piece
+@inline
 def _gather(rows: NDArray[Any], start: int, count: int, shifts: Doubles, tile: Floats) -> bool:
     """Transpose rows into a tile, centred before they narrow. Say whether any may be infinite."""
     block = rows[start : start + count]
@@ -68,7 +68,7 @@ def _gather(rows: NDArray[Any], start: int, count: int, shifts: Doubles, tile: F
     return total(largest * 0.0) != 0.0  # type: ignore[no-any-return]
 
 
-@piece
+@inline
 def _step(program: Program, step: int, x: Floats, out: Floats) -> None:
     links, place, gain, bias = program.links, program.place, program.gain, program.bias
     operation, first, end = program.steps[step, 0], program.steps[step, 1], program.steps[step, 2]

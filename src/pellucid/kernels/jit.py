@@ -18,7 +18,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def piece(function: Function) -> Function:
+def inline(function: Function) -> Function:
     """Compile a part of a kernel: inlined, unable to allocate, and not callable from Python."""
     jit = numba.njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
     return cast(Function, jit(function))

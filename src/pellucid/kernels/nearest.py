@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pellucid.kernels.dense import PART
-from pellucid.kernels.jit import kernel, piece
+from pellucid.kernels.jit import inline, kernel
 from pellucid.kernels.threads import in_threads
 from pellucid.kernels.units import plain_distance
 from pellucid.kernels.vector import (
@@ -33,13 +33,13 @@ _BLOCK = 2**24  # multiply-adds that are worth a task of their own
 _WINNER, _BEST, _SECOND = range(3)
 
 
-@piece
+@inline
 def _enter(score: Vector, k: Vector, winner: Vector, best: Vector, second: Vector) -> Vector:
     second = minimum(maximum(score, best), second)
     return where(score < best, k, winner), minimum(score, best), second
 
 
-@piece
+@inline
 def _rank(x: Floats, factors: Floats, found: Floats) -> None:
     """`factors` (groups, 1 + width, 4) holds ‖c‖² and then −2c, for four centres at a time."""
     for lane in range(0, TILE, PART):

@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from pellucid.kernels.dense import PART
-from pellucid.kernels.jit import kernel, piece
+from pellucid.kernels.jit import inline, kernel
 from pellucid.kernels.optimiser import VELOCITY
 from pellucid.kernels.perceptron import SOFTMAX, Net, Rule, Scratch, carry, padded, respond
 from pellucid.kernels.rows import SIDE, arrange, totals
@@ -33,7 +33,7 @@ _FIRST_ROW = -1.0  # as the momentum, it says that no update is waiting
 _TINY = 1e-12  # stands in for zero, so that momentum never decays into slow denormal numbers
 
 
-@piece
+@inline
 def _moved(state: Floats, at: int, push: Vector, momentum: Real, count: int) -> Vector:
     """Change these weights by momentum · their last change + push, and return them."""
     velocity = VELOCITY * state.shape[1] + at
@@ -44,7 +44,7 @@ def _moved(state: Floats, at: int, push: Vector, momentum: Real, count: int) -> 
     return weights
 
 
-@piece
+@inline
 def _units(
     state: Floats, net: Net, i: int, x: Floats, work: Floats, momentum: Real, k: int, count: int
 ) -> None:
@@ -65,7 +65,7 @@ def _units(
     store_at(work[_OUTPUTS], k, respond(kind, net.slope, sums))
 
 
-@piece
+@inline
 def _forward(state: Floats, net: Net, i: int, x: Floats, work: Floats, momentum: Real) -> None:
     n_in, n_out = net.layers[i, 0], net.layers[i, 1]
     for k in range(0, n_out, PART):
@@ -77,7 +77,7 @@ def _forward(state: Floats, net: Net, i: int, x: Floats, work: Floats, momentum:
         store_at(work[_EARLIER], j, load_at(x, j, SIDE) + _TINY)
 
 
-@piece
+@inline
 def _backward(state: Floats, net: Net, i: int, lanes: Floats, steps: Floats, below: Floats) -> None:
     """Carry layer i's steps to the layer below."""
     n_in, width, start = net.layers[i, 0], padded(net.layers[i, 1]), net.layers[i, 2]
@@ -99,7 +99,7 @@ def _backward(state: Floats, net: Net, i: int, lanes: Floats, steps: Floats, bel
         store_at(below[_STEPS], j, where(abs(back) < _TINY, _TINY, back))
 
 
-@piece
+@inline
 def _judge(net: Net, given: Floats, lanes: Floats, y: Floats, rate: Real, steps: Floats) -> float:
     """Set the outputs' steps (−rate · gradient), and return the row's squared error."""
     n_out = net.layers[-1, 1]
@@ -142,7 +142,7 @@ def train_online(
     _epoch(state, np.float32(rate), net, rule, rows, scratch, figures)
 
 
-@piece
+@inline
 def _epoch(
     state: Floats,
     rate: Real,
@@ -152,7 +152,7 @@ def _epoch(
     scratch: Scratch,
     figures: Doubles,
 ) -> None:
-    """A piece, so that its many views cost no reference counting."""
+    """Inlined, so that its many views cost no reference counting."""
     depth, work = len(net.layers), scratch.by_layer
     momentum = np.float32(_FIRST_ROW)
     for n in range(rule.n_train + 1):

@@ -1,6 +1,6 @@
 """The update rule, on one flat array that holds every parameter of a network."""
 
-from pellucid.kernels.jit import piece
+from pellucid.kernels.jit import inline
 from pellucid.kernels.vector import TILE, Floats, clip, fma, load_at, splat, sqrt, store_at, where
 
 # The rows of a state array. Each has one entry a parameter, padded to a multiple of TILE.
@@ -10,7 +10,7 @@ ROWS = 10
 _KNEE = 0.1  # the lasso's push halves here, so it zeroes small values and spares large ones
 
 
-@piece
+@inline
 def adam(state: Floats, step: int, rate: float, scale: float) -> None:
     """Step number `step` (from 1) of Adam (Kingma and Ba, 2015), then clear the gradient.
 
@@ -43,7 +43,7 @@ def adam(state: Floats, step: int, rate: float, scale: float) -> None:
         store_at(state, ENERGY * size + i, energy)
 
 
-@piece
+@inline
 def classic(state: Floats, rate: float, momentum: float, scale: float) -> None:
     """Δ = momentum · Δ − rate · scale · gradient, then clear the gradient. It has no penalties."""
     size = state.shape[1]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pellucid.kernels.curves import Segments, curves_backward, curves_forward
 from pellucid.kernels.dense import PART, add_weight_gradient, fill, multiply
-from pellucid.kernels.jit import kernel, piece
+from pellucid.kernels.jit import inline, kernel
 from pellucid.kernels.optimiser import GRADIENT, VALUE, adam, classic
 from pellucid.kernels.rows import arrange, noise_at, transpose
 from pellucid.kernels.units import LINEAR, RELU, SIGMOID, TANH, activate, exponentiate
@@ -72,12 +72,12 @@ class Scratch(NamedTuple):
     by_layer: Floats  # (layers, 3, units), for `kernels.online`
 
 
-@piece
+@inline
 def padded(count: int) -> int:
     return (count + PART - 1) // PART * PART
 
 
-@piece
+@inline
 def respond(kind: int, slope: float, x: Vector) -> Vector:
     """A unit's output. Each kind is named, so that the others' code is left out."""
     if kind == RELU:
@@ -89,7 +89,7 @@ def respond(kind: int, slope: float, x: Vector) -> Vector:
     return x
 
 
-@piece
+@inline
 def carry(kind: int, slope: float, y: Vector, gradient: Vector) -> Vector:
     """Carry a gradient back through a unit whose output was `y`."""
     if kind == RELU:
@@ -101,14 +101,14 @@ def carry(kind: int, slope: float, y: Vector, gradient: Vector) -> Vector:
     return gradient
 
 
-@piece
+@inline
 def _place(layer: NDArray[np.intp]) -> tuple[int, int, tuple[int, int]]:
     """Where a layer's weights start and stop in the state, and their shape."""
     height, width, start = layer[0] + 1, padded(layer[1]), layer[2]
     return start, start + height * width, (height, width)
 
 
-@piece
+@inline
 def _forward(state: Floats, net: Net, scratch: Scratch, lanes: int) -> None:
     for i in range(len(net.layers)):
         n_in, n_out, _, first = net.layers[i]
@@ -123,7 +123,7 @@ def _forward(state: Floats, net: Net, scratch: Scratch, lanes: int) -> None:
                     store_at(out, at, respond(kind, net.slope, load_at(out, at, _HALF)))
 
 
-@piece
+@inline
 def _judge(net: Net, scratch: Scratch, n_rows: int, figures: Doubles) -> None:
     """Set the outputs' gradients, and add to the summed error, the largest and the recognised."""
     n_in, n_out, _, first = net.layers[-1]
@@ -148,7 +148,7 @@ def _judge(net: Net, scratch: Scratch, n_rows: int, figures: Doubles) -> None:
             figures[1] = max(figures[1], outputs[0, i])
 
 
-@piece
+@inline
 def _backward(state: Floats, net: Net, scratch: Scratch, n_rows: int, to_inputs: bool) -> None:
     for i in range(len(net.layers) - 1, -1, -1):
         n_in, n_out, _, first = net.layers[i]
@@ -222,7 +222,7 @@ def train(
             start = stop
 
 
-@piece
+@inline
 def _update(state: Floats, rule: Rule, step: int, rate: float, n_rows: int) -> None:
     if rule.adaptive:
         adam(state, step, rate, 1.0 / n_rows)

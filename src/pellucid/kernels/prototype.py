@@ -12,7 +12,7 @@ import numpy as np
 
 from pellucid.kernels.curves import Segments, curves_backward, curves_forward
 from pellucid.kernels.dense import add_products, add_weight_gradient, fill
-from pellucid.kernels.jit import kernel, piece
+from pellucid.kernels.jit import inline, kernel
 from pellucid.kernels.optimiser import adam
 from pellucid.kernels.units import Links, exponentiate, weighted_distance
 from pellucid.kernels.vector import (
@@ -75,7 +75,7 @@ class Loss(NamedTuple):
     faint: float  # so are rivals less than this share as likely as the strongest
 
 
-@piece
+@inline
 def _link(net: Net, width: int, links: Links, gains: Floats) -> None:
     """List the links that are not zero, so that the forward pass costs only what is left."""
     shared, centres, roots, sizes = net.clusters
@@ -92,7 +92,7 @@ def _link(net: Net, width: int, links: Links, gains: Floats) -> None:
     links.starts[len(centres)] = e
 
 
-@piece
+@inline
 def _bend(net: Net, ranges: Floats) -> None:
     """Work out the rises, and keep centres that stand on the inputs within the inputs' ranges."""
     starts, means, rises, _ = net.segments
@@ -113,7 +113,7 @@ def _bend(net: Net, ranges: Floats) -> None:
             store_at(centre, j, clip(load_at(centre, j, PAD), least, most))
 
 
-@piece
+@inline
 def _settle(net: Net) -> None:
     """Carry the gradients of rises and of whole roots to their parameters, and move the anchors."""
     shared, _, roots, sizes = net.clusters
@@ -136,7 +136,7 @@ def _settle(net: Net) -> None:
         net.anchors.sizes[k, 0] = size / len(sizes)
 
 
-@piece
+@inline
 def _compete(
     x: Floats, net: Net, links: Links, gains: Floats, scores: Floats, nearest: Floats
 ) -> None:
@@ -150,7 +150,7 @@ def _compete(
         store(nearest, c, winner)
 
 
-@piece
+@inline
 def _blame(row: Floats, k: int, g: float, net: Net, gain: float, back: Floats) -> None:
     """Carry the gradient `g` of cluster k's distance to its parameters, and into `back`."""
     centre, root = net.clusters.centres[k], net.clusters.roots[k]

@@ -10,7 +10,7 @@ import numpy as np
 
 from pellucid.kernels.curves import Segments, curves_backward, curves_forward
 from pellucid.kernels.dense import add_products, add_weight_gradient, fill
-from pellucid.kernels.jit import kernel, piece
+from pellucid.kernels.jit import inline, kernel
 from pellucid.kernels.optimiser import adam
 from pellucid.kernels.units import (
     GAUSSIAN,
@@ -73,7 +73,7 @@ class Loss(NamedTuple):
     doubt: float  # added to each squared error in that mean
 
 
-@piece
+@inline
 def _distance(x: Floats, centre: Floats, root: Floats) -> Vector:
     value = splat(0.0, TILE)
     for j in range(len(centre)):
@@ -83,12 +83,12 @@ def _distance(x: Floats, centre: Floats, root: Floats) -> Vector:
     return value
 
 
-@piece
+@inline
 def _answer(basis: int, s: Vector) -> Vector:
     return activate(basis, minimum(s, _FAR if basis == GAUSSIAN else 1e12))
 
 
-@piece
+@inline
 def _slope(basis: int, s: Vector, answer: Vector) -> Vector:
     """dφ/ds"""
     if basis == GAUSSIAN:
@@ -109,7 +109,7 @@ def respond(tiles: Floats, centres: Floats, roots: Floats, basis: int, out: Floa
             store_at(out[k], t * TILE, _answer(basis, s))
 
 
-@piece
+@inline
 def _class_errors(scores: Floats, labels: Floats) -> None:
     """Replace the scores by the loss's gradient."""
     share, label = 1.0 / exponentiate(scores, len(scores)), load(labels, 1)
@@ -118,7 +118,7 @@ def _class_errors(scores: Floats, labels: Floats) -> None:
         store(scores, c, where(abs(g) < 1e-7, 0.0, g))
 
 
-@piece
+@inline
 def _quantity_errors(scores: Floats, labels: Floats, variance: Floats, doubt: float) -> None:
     """Replace the scores by the loss's gradient, and move the running variance."""
     squares = splat(0.0, TILE)
@@ -129,7 +129,7 @@ def _quantity_errors(scores: Floats, labels: Floats, variance: Floats, doubt: fl
     variance[0] += 0.02 * (total(squares) / (TILE * len(scores)) + doubt - variance[0])
 
 
-@piece
+@inline
 def _blame(x: Floats, net: Net, k: int, g: Vector, to_x: Floats) -> None:
     """Carry `g`, twice the gradient of unit k's sum of squares, to its links and into `to_x`."""
     centre, root = net.layers.centres[k], net.layers.roots[k]
@@ -143,7 +143,7 @@ def _blame(x: Floats, net: Net, k: int, g: Vector, to_x: Floats) -> None:
             to_root[j] += root[j] * total(push * gap)
 
 
-@piece
+@inline
 def _centre_anchors(roots: Floats, anchors: Floats) -> None:
     mean, share = anchors[0], np.float32(1 / len(roots))
     for j in range(len(mean)):

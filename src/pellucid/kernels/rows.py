@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from pellucid.kernels.jit import piece
+from pellucid.kernels.jit import inline
 from pellucid.kernels.vector import TILE, Floats, Indices, load_at
 
 SIDE = 8  # of the squares that are transposed in registers
@@ -61,7 +61,7 @@ def totals(typing: Any, vectors: Any) -> Any:
     return vectors[0](vectors), lower
 
 
-@piece
+@inline
 def transpose(source: Floats, chosen: Indices, width: int, out: Floats) -> None:
     """out[j, i] = source[chosen[i], j] for j below `width`, in whole squares of SIDE."""
     stride, last = source.shape[1], len(chosen) - 1
@@ -84,7 +84,7 @@ def transpose(source: Floats, chosen: Indices, width: int, out: Floats) -> None:
             _store_transposed(out, j * out.shape[1] + i, square)
 
 
-@piece
+@inline
 def draw(key: int, count: int) -> int:
     """A whole number below `count` that depends only on `key`, and looks random (SplitMix64)."""
     x = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)
@@ -93,7 +93,7 @@ def draw(key: int, count: int) -> int:
     return np.intp((x >> np.uint64(32)) * np.uint64(count) >> np.uint64(32))  # type: ignore[return-value]
 
 
-@piece
+@inline
 def arrange(order: Indices, shuffled: int, key: int) -> None:
     """Number the rows, the first `shuffled` of them in an order that depends only on `key`."""
     for i in range(len(order)):
@@ -102,7 +102,7 @@ def arrange(order: Indices, shuffled: int, key: int) -> None:
         order[j] = i
 
 
-@piece
+@inline
 def noise_at(pool: Floats, key: int) -> Any:
     """A vector from a pool of random numbers."""
     return load_at(pool, draw(key, len(pool) - TILE), TILE)

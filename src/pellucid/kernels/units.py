@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pellucid.kernels.jit import piece
+from pellucid.kernels.jit import inline
 from pellucid.kernels.vector import (
     TILE,
     Floats,
@@ -45,7 +45,7 @@ class Links(NamedTuple):
     term: Floats
 
 
-@piece
+@inline
 def curve(x: Vector, links: Links, unit: int, lowest: float) -> Vector:
     """A piecewise-linear curve, level outside its knots (`term`), with slopes in `factor`."""
     value = splat(lowest, TILE)
@@ -55,7 +55,7 @@ def curve(x: Vector, links: Links, unit: int, lowest: float) -> Vector:
     return value
 
 
-@piece
+@inline
 def weighted_sum(tile: Floats, links: Links, unit: int, bias: float) -> Vector:
     """bias + Σ factor · x"""
     value = splat(bias, TILE)
@@ -64,7 +64,7 @@ def weighted_sum(tile: Floats, links: Links, unit: int, bias: float) -> Vector:
     return value
 
 
-@piece
+@inline
 def weighted_distance(tile: Floats, links: Links, unit: int) -> Vector:
     """Σ r (x − c)², as Σ (factor · x + term)² with factor = √r and term = −c √r."""
     value = splat(0.0, TILE)
@@ -74,7 +74,7 @@ def weighted_distance(tile: Floats, links: Links, unit: int) -> Vector:
     return value
 
 
-@piece
+@inline
 def plain_distance(tile: Floats, centres: Floats, first: int, width: int) -> Vector:
     """Σ (x − c)² to the centre that starts at `first` in the flat array `centres`."""
     value = splat(0.0, TILE)
@@ -85,7 +85,7 @@ def plain_distance(tile: Floats, centres: Floats, first: int, width: int) -> Vec
     return value
 
 
-@piece
+@inline
 def activate(kind: int, x: Vector) -> Vector:
     """Apply ACTIVATIONS[kind]. The radial bases take a squared distance."""
     if kind == RELU:
@@ -109,7 +109,7 @@ def activate(kind: int, x: Vector) -> Vector:
     return x
 
 
-@piece
+@inline
 def exponentiate(scores: Floats, count: int) -> Vector:
     """Replace `count` scores by exp(score − highest), and return their sum: softmax, undivided."""
     highest = load(scores, 0)

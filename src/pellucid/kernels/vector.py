@@ -18,7 +18,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
-from pellucid.kernels.jit import piece
+from pellucid.kernels.jit import inline
 
 TILE = 64
 
@@ -220,22 +220,22 @@ def first_lane(typing: Any, bits: Any) -> Any:
     return types.int64(bits), lambda _, builder, __, x: builder.cttz(x[0], ir.IntType(1)(1))
 
 
-@piece
+@inline
 def load(tile: Floats, unit: int) -> Vector:
     return load_at(tile, unit * TILE, TILE)
 
 
-@piece
+@inline
 def store(tile: Floats, unit: int, vector: Vector) -> None:
     store_at(tile, unit * TILE, vector)
 
 
-@piece
+@inline
 def clip(x: Vector, low: Vector, high: Vector) -> Vector:
     return minimum(maximum(x, low), high)
 
 
-@piece
+@inline
 def exp(x: Vector) -> Vector:
     """eˣ to float32 precision. It stops at e^±60, well short of slow denormal numbers."""
     x = clip(x, -60.0, 60.0)
@@ -246,7 +246,7 @@ def exp(x: Vector) -> Vector:
     return series * _from_bits((twos + 127.0) * 2.0**23)
 
 
-@piece
+@inline
 def log(x: Vector) -> Vector:
     """ln x to float32 precision, for x from 1e-30 up."""
     x = maximum(x, 1e-30)

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pellucid.network.coding import Column
 from pellucid.network.heads import Classes, Quantities
 from pellucid.network.layers import Array
+from pellucid.network.schema.column import Column
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ after the column's shift, or NaN for a gap.
 import math
 from array import array
 from operator import le, lt
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from msgspec.structs import force_setattr
@@ -15,29 +15,6 @@ from msgspec.structs import force_setattr
 from pellucid.network.layers import Array, Part, require
 
 GAP = -1
-
-
-class Column(Part, frozen=True, omit_defaults=True):
-    """A column as it was in training. Its value is (raw − offset) · scale.
-
-    The shift is the identity unless float32 could not resolve the raw numbers.
-    """
-
-    name: str
-    kind: Literal["number", "boolean", "category"] = "number"
-    categories: tuple[str, ...] = ()
-    offset: float = 0.0
-    scale: float = 1.0
-
-    def __post_init__(self) -> None:
-        require(math.isfinite(self.offset) and 0 < self.scale < math.inf, "a shift must be finite")
-        require(len(set(self.categories)) == len(self.categories), "categories must differ")
-        require(self.kind == "category" or not self.categories, "a number has no categories")
-        require(self.kind == "number" or not self.shifted, "only a number has a shift")
-
-    @property
-    def shifted(self) -> bool:
-        return self.offset != 0 or self.scale != 1
 
 
 class Curve(Part, frozen=True, tag="curve"):

@@ -6,9 +6,10 @@ from itertools import accumulate
 import numpy as np
 
 from pellucid.kernels import forward
-from pellucid.network.coding import GAP, Column, Curve, Input
+from pellucid.network.coding import GAP, Curve, Input
 from pellucid.network.compile import compile_network
 from pellucid.network.layers import Array, Layer, Part, require
+from pellucid.network.schema.column import Column
 
 
 class Network(Part, frozen=True, dict=True):

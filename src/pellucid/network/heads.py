@@ -1,4 +1,4 @@
-"""What a network's outputs mean: classes or quantities, and when not to trust them."""
+"""What a network's outputs mean: classes or quantities."""
 
 import math
 from functools import cached_property
@@ -6,10 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from pellucid.network.graph import Network
 from pellucid.network.layers import Array, Part, require
 
-STATUSES = ("ok", "unsure", "unfamiliar")
 UNKNOWN, UNLABELLED = -1, -2  # as class indices: a label that the model lacks, and a gap
 
 
@@ -74,29 +72,3 @@ class Quantities(Part, frozen=True, tag="quantities"):
     @property
     def width(self) -> int:
         return len(self.names)
-
-
-class Guard(Part, frozen=True):
-    """Gives each row a status.
-
-    A row is `unfamiliar` if the one output of `familiarity`, a small network of its own over all
-    columns, is below `least_familiarity`. Otherwise it is `unsure` if its highest score leads the
-    next by less than `least_margin`, which cannot happen in regression.
-    """
-
-    familiarity: Network
-    least_familiarity: float
-    least_margin: float
-    false_alarm_rate: float
-
-    def __post_init__(self) -> None:
-        require(self.familiarity.widths[-1] == 1, "familiarity must be a single output")
-        require(math.isfinite(self.least_familiarity + self.least_margin), "a limit is not finite")
-
-    def statuses(self, values: Array, scores: Array) -> Array:
-        """Each row's index into STATUSES."""
-        unfamiliar = self.familiarity.outputs(values)[:, 0] < self.least_familiarity
-        if self.least_margin <= 0 or scores.shape[1] < 2:
-            return 2 * unfamiliar
-        top = np.partition(scores, -2, axis=1)
-        return np.where(unfamiliar, 2, top[:, -1] - top[:, -2] < self.least_margin)

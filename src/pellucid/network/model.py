@@ -11,15 +11,17 @@ from msgspec import field, structs
 
 from pellucid.kernels import forward
 from pellucid.kernels.threads import in_threads
-from pellucid.network import cells, columns, file
-from pellucid.network.coding import Column
+from pellucid.network import file
 from pellucid.network.graph import Network
-from pellucid.network.heads import STATUSES, Classes, Guard, Quantities
+from pellucid.network.guard import STATUSES, Guard
+from pellucid.network.heads import Classes, Quantities
 from pellucid.network.layers import Array, Dense, Part, require
 from pellucid.network.literal import expand
 from pellucid.network.packed import network_bytes
 from pellucid.network.partitions import by_partition
 from pellucid.network.record import Record
+from pellucid.network.schema import cells, match
+from pellucid.network.schema.column import Column
 
 _FEW_ROWS = 64  # that are answered at once, however wide
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
@@ -161,14 +163,14 @@ class Model(Part, frozen=True, dict=True):
         return program._replace(shifts=self._program.shifts)
 
     def _shift(self, rows: Array, start: int) -> Array:
-        columns.refuse_infinities(self.columns, rows, start)
-        return columns.shift(self.columns, rows)
+        match.refuse_infinities(self.columns, rows, start)
+        return match.shift(self.columns, rows)
 
     def _run(
         self, program: forward.Program, rows: Array, start: int, answer: int, out: Array
     ) -> None:
         if forward.run(program, rows, answer, out):
-            columns.refuse_infinities(self.columns, rows, start)
+            match.refuse_infinities(self.columns, rows, start)
 
     def _outputs(self, program: forward.Program, answer: int, X: Any, n_jobs: int | None) -> Array:
         def fill(rows: Array, start: int, out: Array) -> None:
@@ -194,19 +196,19 @@ class Model(Part, frozen=True, dict=True):
         out = np.empty((n_rows, *shape), dtype)
         direct = self._all_numbers and type(table) is np.ndarray and table.dtype in _FLOATS
         if direct:
-            columns.check_width(table.shape[1], len(self.columns))
+            match.check_width(table.shape[1], len(self.columns))
             if n_rows <= _FEW_ROWS:
                 fill(table, 0, out)
                 return out
         else:
             source = cells.Cells(cells.as_table(table) if table is X else table)
-            places = columns.matched(source, self.columns, self.record.named_columns)
+            places = match.matched(source, self.columns, self.record.named_columns)
 
         def block(rows: slice) -> None:
-            raw = table[rows] if direct else columns.read_rows(self.columns, source, places, rows)
+            raw = table[rows] if direct else match.read_rows(self.columns, source, places, rows)
             fill(raw, rows.start, out[rows])
 
-        in_threads(block, columns.row_blocks(n_rows, len(self.columns)), n_jobs)
+        in_threads(block, match.row_blocks(n_rows, len(self.columns)), n_jobs)
         return out
 
 

@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from pellucid.network.schema.column import ColumnSummary
+
 
 class _Entry(Struct, frozen=True, forbid_unknown_fields=True):
     pass
@@ -39,19 +41,6 @@ class Trial(_Entry, frozen=True):
     score: float
     loss: float
     chosen: bool = False
-
-
-class ColumnSummary(_Entry, frozen=True):
-    """Training values in the column's own units: quantiles of a number, shares of categories."""
-
-    gaps: float  # share of rows
-    quantiles: tuple[float, ...] = ()  # at QUANTILES
-    shares: tuple[float, ...] = ()
-    whole: bool = False  # every number is a whole one
-    binary: bool = False  # every number is 0 or 1
-
-
-QUANTILES = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
 
 
 class Condition(_Entry, frozen=True, omit_defaults=True):

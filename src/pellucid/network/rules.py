@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pellucid.network.coding import Column
 from pellucid.network.layers import Array
 from pellucid.network.record import Condition, Rule
+from pellucid.network.schema.column import Column
 
 
 def first_matches(rules: Sequence[Rule], columns: Sequence[Column], values: Array) -> Array:

@@ -7,10 +7,11 @@ from matplotlib.ticker import MaxNLocator
 
 from pellucid.explain.report.words import cell
 from pellucid.explain.wording import number
-from pellucid.network.coding import Column, Curve
+from pellucid.network.coding import Curve
 from pellucid.network.heads import Classes
 from pellucid.network.layers import Array
 from pellucid.network.model import Model
+from pellucid.network.schema.column import Column
 
 _POINTS = 40
 _MOST_LINES = 4

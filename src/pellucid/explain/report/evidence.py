@@ -6,13 +6,13 @@ from typing import Any, Literal
 import numpy as np
 
 from pellucid.explain.truth import read_truth
-from pellucid.network import cells
 from pellucid.network.heads import UNKNOWN, Classes
 from pellucid.network.layers import Array
 from pellucid.network.model import Model
+from pellucid.network.overlap import overlap
 from pellucid.network.record import Score
+from pellucid.network.schema import cells
 from pellucid.network.scoring import Basis, score_classes, score_quantities, with_unknown_classes
-from pellucid.network.seen import overlap
 
 Standing = Literal["new", "training", "unknown"]
 

@@ -16,7 +16,8 @@ from pellucid.explain.report.evidence import Evidence, Rows
 from pellucid.explain.rulebook import count_rules
 from pellucid.explain.wording import number
 from pellucid.network.clusters import nearest_clusters
-from pellucid.network.heads import STATUSES, Classes
+from pellucid.network.guard import STATUSES
+from pellucid.network.heads import Classes
 from pellucid.network.layers import Array
 from pellucid.network.literal import transparency
 from pellucid.network.model import Model

@@ -2,10 +2,9 @@
 
 from msgspec.structs import replace
 
-from pellucid.network.coding import Column
 from pellucid.network.layers import Array
 from pellucid.network.model import Model
-from pellucid.network.record import ColumnSummary
+from pellucid.network.schema.column import Column, ColumnSummary
 
 FEWEST_ROWS = 5  # behind any range or name that is shown
 

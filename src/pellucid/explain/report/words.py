@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from pellucid.explain import wording
-from pellucid.network.coding import Column
-from pellucid.network.record import QUANTILES, ColumnSummary, Score
+from pellucid.network.record import Score
+from pellucid.network.schema.column import QUANTILES, Column, ColumnSummary
 
 
 def percent(share: float, places: int = 1) -> str:

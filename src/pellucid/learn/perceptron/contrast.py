@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pellucid.learn.epochs import TARGET, Stopping
+from pellucid.learn.engine.epochs import TARGET, Stopping
 from pellucid.learn.perceptron.state import Perceptron
 from pellucid.learn.perceptron.trainer import Trainer
 

@@ -13,16 +13,16 @@ from msgspec.structs import astuple
 from scipy.linalg import block_diag
 
 from pellucid.kernels.threads import in_threads, thread_count
-from pellucid.learn.checkpoint import Journal
-from pellucid.learn.compact import compact
 from pellucid.learn.data import Data, Job
+from pellucid.learn.engine.checkpoint import Journal
+from pellucid.learn.finish.compact import compact
 from pellucid.learn.inputs import Inputs
 from pellucid.learn.perceptron.fit import fit_perceptron
 from pellucid.learn.perceptron.growth import Shape
 from pellucid.learn.perceptron.state import Perceptron, Settings, new_perceptron, planned_inputs
 from pellucid.learn.perceptron.trainer import Trainer
-from pellucid.learn.sizing import Fit, in_sample
-from pellucid.learn.splits import validation_splits
+from pellucid.learn.search.sizing import Fit, in_sample
+from pellucid.learn.search.splits import validation_splits
 from pellucid.network.graph import Network
 from pellucid.network.heads import Classes
 from pellucid.network.layers import Activation, Dense, Layer

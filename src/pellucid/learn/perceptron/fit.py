@@ -6,17 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from pellucid.learn.checkpoint import Journal
-from pellucid.learn.compact import compact
 from pellucid.learn.data import Data, Job
-from pellucid.learn.epochs import CALLBACK
+from pellucid.learn.engine.checkpoint import Journal
+from pellucid.learn.engine.epochs import CALLBACK
+from pellucid.learn.finish.compact import compact
 from pellucid.learn.inputs import Inputs
 from pellucid.learn.perceptron.contrast import contrasted
 from pellucid.learn.perceptron.growth import SHAPES, Shape, grow
 from pellucid.learn.perceptron.state import Perceptron, Settings, new_perceptron
 from pellucid.learn.perceptron.trainer import Trainer
-from pellucid.learn.sizing import Fit, in_sample
-from pellucid.learn.splits import validation_splits
+from pellucid.learn.search.sizing import Fit, in_sample
+from pellucid.learn.search.splits import validation_splits
 from pellucid.network.packed import network_bytes
 
 _STAGES = 3  # a network of a given size trains for as long as this many stages of growth

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pellucid.learn.checkpoint import Journal
 from pellucid.learn.data import Data, Job
-from pellucid.learn.epochs import CALLBACK
+from pellucid.learn.engine.checkpoint import Journal
+from pellucid.learn.engine.epochs import CALLBACK
 from pellucid.learn.inputs import Inputs
 from pellucid.learn.perceptron.contrast import contrasted
 from pellucid.learn.perceptron.state import Perceptron, Settings, new_perceptron
 from pellucid.learn.perceptron.trainer import Trainer
-from pellucid.learn.sizing import Fit, Stage, choose_size
-from pellucid.learn.splits import validation_splits
+from pellucid.learn.search.sizing import Fit, Stage, choose_size
+from pellucid.learn.search.splits import validation_splits
 from pellucid.network.graph import Network
 
 _ROOMY = 32  # units; narrower layers get stuck too often to show that growth is over

@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from pellucid.learn.data import Data
-from pellucid.learn.epochs import Stopping
+from pellucid.learn.engine.epochs import Stopping
 from pellucid.learn.inputs import Inputs, plan_inputs
-from pellucid.learn.screening import WIDE, screened_inputs
+from pellucid.learn.search.screening import WIDE, screened_inputs
 from pellucid.network.graph import Network
 from pellucid.network.layers import Activation, ActivationKind, Array, Dense, Layer
 

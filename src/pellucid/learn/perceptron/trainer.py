@@ -8,11 +8,11 @@ from pellucid.kernels.dense import PART
 from pellucid.kernels.optimiser import RATE, VELOCITY
 from pellucid.kernels.perceptron import Rule
 from pellucid.kernels.vector import TILE
-from pellucid.learn.checkpoint import Journal
 from pellucid.learn.data import Data, Job
-from pellucid.learn.descent import Block, Parameters, Schedule
-from pellucid.learn.epochs import run_epochs
-from pellucid.learn.perceptron.course import Course, coded_rows, rounded_up
+from pellucid.learn.engine.checkpoint import Journal
+from pellucid.learn.engine.descent import Block, Parameters, Schedule
+from pellucid.learn.engine.epochs import run_epochs
+from pellucid.learn.perceptron.run import Course, coded_rows, rounded_up
 from pellucid.learn.perceptron.state import Perceptron, Settings
 from pellucid.network.layers import Array
 

@@ -6,7 +6,7 @@ along each input.
 
 import numpy as np
 
-from pellucid.kernels.survival import compete
+from pellucid.kernels.sweep import compete
 from pellucid.learn.data import Job
 from pellucid.learn.rbf.units import Sample, Units, spacing
 from pellucid.network.layers import Array

@@ -6,14 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from pellucid.learn.compact import compact
 from pellucid.learn.data import Data, Job
+from pellucid.learn.engine.losses import best_sharpness, softmax
+from pellucid.learn.finish.compact import compact
 from pellucid.learn.inputs import plan_inputs
-from pellucid.learn.losses import best_sharpness, softmax
 from pellucid.learn.rbf.refine import Refiner, State
 from pellucid.learn.rbf.start import Form, empty_state
 from pellucid.learn.rbf.units import Basis, Placer, Sample, solve_output, targets_of
-from pellucid.learn.sizing import Fit, Stage, choose_size, in_sample
+from pellucid.learn.search.sizing import Fit, Stage, choose_size, in_sample
 from pellucid.network.graph import Network
 from pellucid.network.layers import Dense
 

@@ -13,7 +13,14 @@ from pellucid.kernels.radial import Layers
 from pellucid.kernels.units import ACTIVATIONS
 from pellucid.kernels.vector import TILE, aligned, to_tiles
 from pellucid.learn.data import Data, Job
-from pellucid.learn.descent import Block, Parameters, Schedule, descend, noise_pool, shards_for
+from pellucid.learn.engine.descent import (
+    Block,
+    Parameters,
+    Schedule,
+    descend,
+    noise_pool,
+    shards_for,
+)
 from pellucid.learn.inputs import Inputs
 from pellucid.learn.rbf.units import Basis
 from pellucid.network.graph import Network

@@ -8,7 +8,7 @@ from pellucid.kernels.radial import Layers
 from pellucid.learn.data import Data
 from pellucid.learn.rbf.refine import State
 from pellucid.learn.rbf.units import Basis, best_ridge, targets_of
-from pellucid.learn.screening import WIDE, screened_inputs
+from pellucid.learn.search.screening import WIDE, screened_inputs
 from pellucid.network.layers import Array
 
 _DIMENSIONS = 24  # of a projection, at most

@@ -1,0 +1,102 @@
+"""The part of `pellucid fit` for networks that backpropagate: options, history and checkpoints."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from pellucid.cli import console
+from pellucid.files import check_output, replacing
+
+_METHODS = ("perceptron", "hard-core")
+_ARGUMENTS = {"hidden": "hidden_layer_sizes", "epochs": "max_iter"}  # where the names differ
+
+
+@dataclass(frozen=True)
+class Training:
+    """Perceptrons and hard cores"""
+
+    hidden: Annotated[str | None, "Each hidden layer's size, such as 16,8. Default: auto."] = None
+    activation: Annotated[str | None, "relu, tanh or sigmoid. The default suits the task."] = None
+    slope: Annotated[float | None, "The activation's slope. Default: 1."] = None
+    solver: Annotated[str | None, "adam (the default), or sgd: classic backpropagation."] = None
+    loss: Annotated[str | None, "cross_entropy (the default for classes) or squared_error."] = None
+    batch_size: Annotated[int | None, "Rows an update: 1 is online, all rows is offline."] = None
+    learning_rate: Annotated[float | None, "By default, it suits the solver."] = None
+    momentum: Annotated[float | None, "For sgd. Default: 0.9."] = None
+    epochs: Annotated[int | None, "The epoch limit. By default, it suits the table."] = None
+    early_stopping: Annotated[bool | None, "Stop on a validation plateau (the default)."] = None
+    patience: Annotated[int | None, "Epochs without progress that make a plateau."] = None
+    target_error: Annotated[float | None, "Stop at this mean squared error."] = None
+    target_max_error: Annotated[float | None, "Stop once no row has more squared error."] = None
+    target_recognised: Annotated[float | None, "Stop at this share of rows recognised."] = None
+    tolerance: Annotated[float | None, "A row with less squared error is recognised."] = None
+    contrast: Annotated[bool | None, "Zero and round weights. Default: if the size is auto."] = None
+    history: Annotated[Path | None, "Write each epoch's figures to this CSV file."] = None
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Go on from the checkpoint that Ctrl-C left.")
+    ] = False
+
+    def arguments(self, method: str) -> dict[str, Any]:
+        """The estimator's arguments that these options set."""
+        given = {k: v for k, v in asdict(self).items() if v != getattr(Training, k)}
+        if given and method not in _METHODS:
+            option = next(iter(given)).replace("_", "-")
+            raise ValueError(f"--{option} needs --method perceptron or --method hard-core.")
+        if self.hidden is not None:
+            given["hidden"] = _sizes(self.hidden)
+        return {_ARGUMENTS.get(k, k): v for k, v in given.items() if k not in ("history", "resume")}
+
+    @contextmanager
+    def checkpointed(self, method: str, output: Path) -> Iterator[None]:
+        """Keep a checkpoint of the block's fits, beside the model file, until the block is done."""
+        if method not in _METHODS:
+            yield
+            return
+        from pellucid.learn.engine.checkpoint import Journal
+
+        check_output(self.history, output)
+        path = output.with_name(f"{output.name}.checkpoint")
+        if path.is_file() and not self.resume:
+            raise ValueError(
+                f"{path} holds an interrupted fit. Add --resume to go on, or delete it."
+            )
+        try:
+            with Journal(path, self.resume).keeping():
+                yield
+        except KeyboardInterrupt:
+            if path.is_file():
+                console.notice(f"Saved {path}. To go on, repeat the command with --resume.")
+            raise
+
+    def conclude(self, estimator: Any) -> None:
+        """Say how training ended, and write its history if that was asked for."""
+        if estimator.method not in _METHODS:
+            return
+        import polars as pl
+
+        from pellucid.learn.engine.epochs import Epoch
+
+        if estimator.method == "perceptron":
+            last, reason = estimator.history_[-1], estimator.stop_reason_
+            console.notice(f"Stopped by {reason} at epoch {last.epoch}: {last}.")
+            rows, names = estimator.history_, Epoch._fields
+        else:
+            cores = enumerate(estimator.history_.values())
+            rows = [(k, *epoch) for k, history in cores for epoch in history]
+            names = ("core", *Epoch._fields)  # type: ignore[assignment]
+        if self.history:
+            with replacing(self.history) as stream:
+                pl.DataFrame(rows, names, orient="row").fill_nan(None).write_csv(stream)
+
+
+def _sizes(text: str) -> str | tuple[int, ...]:
+    if text == "auto":
+        return text
+    try:
+        return tuple(map(int, text.replace(",", " ").replace("-", " ").split()))
+    except ValueError:
+        raise ValueError(f"--hidden takes auto, or sizes such as 16,8; not {text!r}.") from None

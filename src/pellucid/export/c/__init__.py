@@ -1,0 +1,1 @@
+"""C with floats, and C with integers only."""

@@ -1,0 +1,1 @@
+"""Building and running exports, and comparing them with Python."""

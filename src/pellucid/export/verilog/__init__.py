@@ -1,0 +1,1 @@
+"""Verilog: the design and its test bench."""

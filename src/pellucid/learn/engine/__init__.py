@@ -1,0 +1,1 @@
+"""Gradient descent: the driver, its losses and its checkpoints."""

@@ -1,0 +1,148 @@
+"""An ordered list of short rules that follows a network, grown from its clusters.
+
+Each rule starts as a box around the rows that one cluster wins and the list still misses. Then each
+is refitted in turn to the rows whose answer it decides, given all the others.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from pellucid.kernels.boxes import Binned, Box, fit_box
+from pellucid.learn.data import Data
+from pellucid.learn.finish.bins import Bins
+from pellucid.network.clusters import nearest_clusters
+from pellucid.network.graph import Network
+from pellucid.network.layers import Array
+from pellucid.network.record import Rule
+from pellucid.network.rules import first_matches
+
+_PRICE = 0.001  # the share of rows that a test must put right
+_MOST_RULES = 100  # or one a class, if that is more
+_PATIENCE = 3  # clusters whose rule does not pay, before a short list stops growing
+_COUNTED_ROWS = 50_000
+
+
+@dataclass(eq=False)
+class _Draft:
+    answer: int
+    box: Box
+
+
+def learn_rules(network: Network, data: Data) -> tuple[tuple[Rule, ...], float]:
+    """The rules, counted on training rows, and the share on which they match the network."""
+    rng = np.random.default_rng(0)
+    sample = data.sample(min(2000 + 12 * max(network.widths[1:]), 10_000), rng)
+    bins = Bins(sample, network.used_columns)
+    clusters = nearest_clusters(network, sample.values)
+    answers = network.winners(sample.values)
+    drafts = _List(bins.table, answers, clusters, sample.weights, data.head.width)
+    for covering in (True, False):
+        if drafts.extend(covering):
+            drafts.refit()
+
+    rules = []
+    first = drafts.first()
+    for r, draft in enumerate(drafts.rules):
+        own = clusters[(first == r) & (answers == draft.answer)]
+        if len(own):
+            conditions = bins.conditions(draft.box)
+            rules.append(Rule(conditions, draft.answer, int(np.bincount(own).argmax()), 0, 0))
+    rules.append(Rule((), drafts.otherwise, None, 0, 0))
+
+    if len(data) > _COUNTED_ROWS:
+        data = data.take(rng.choice(len(data), _COUNTED_ROWS, replace=False))
+    first = first_matches(rules, data.columns, data.values)
+    said = np.array([rule.answer for rule in rules])[first]
+    covered = np.bincount(first, minlength=len(rules)).tolist()
+    right = np.bincount(first[said == data.target], minlength=len(rules)).tolist()
+    counted = (
+        replace(x, covered=c, right=r) for x, c, r in zip(rules, covered, right, strict=True)
+    )
+    return tuple(counted), float((said == network.winners(data.values)).mean())
+
+
+class _List:
+    """A list in the making, on binned rows whose `answers` are the network's."""
+
+    def __init__(
+        self, table: Binned, answers: Array, clusters: Array, weights: Array, n_classes: int
+    ) -> None:
+        self.table, self.answers, self.weights = table, answers, weights
+        # An RBF unit may serve several classes, so a seed is a cluster with one answer.
+        pairs, self.seeds = np.unique(clusters * n_classes + answers, return_inverse=True)
+        self.seed_answers = pairs % n_classes
+        self.rules: list[_Draft] = []
+        totals = np.bincount(answers, weights, n_classes)
+        self.otherwise = int(totals.argmax())
+        # A rare class pays less, or it would get no rule; but a test must gain more than one row.
+        one_row = totals / np.bincount(answers, minlength=n_classes).clip(1)
+        usual = np.maximum(_PRICE * totals.sum(), 2.001 * one_row)
+        self.prices = np.maximum(np.minimum(usual, totals / 30), 1.001 * one_row)
+
+    def first(self) -> Array:
+        """The first rule that each row meets; one past the last for the ELSE."""
+        met = [*(rule.box.inside for rule in self.rules), np.ones(len(self.answers), bool)]
+        return np.asarray(np.argmax(met, 0), np.int16)
+
+    def extend(self, covering: bool) -> bool:
+        """Give a rule to the cluster with most wrong rows, ahead of the rule that takes them.
+
+        While `covering`, rules go at the end and shun all other classes, so that each stands alone.
+        Says whether the list grew.
+        """
+        first = self.first()
+        said = np.array([*(rule.answer for rule in self.rules), self.otherwise])[first]
+        spent = np.zeros(len(self.seed_answers), bool)
+        failures, before = 0, len(self.rules)
+        shape = (len(self.table.sizes), self.table.sizes.max() + 1)
+        most = max(_MOST_RULES, len(self.prices))
+        while len(self.rules) < most and failures < _PATIENCE + len(self.rules) // 8:
+            wrong = said != self.answers
+            if covering:
+                wrong &= first == len(self.rules)
+            missed = np.bincount(self.seeds, self.weights * wrong) * ~spent
+            seed = missed.argmax()
+            answer = int(self.seed_answers[seed])
+            if missed[seed] <= self.prices[answer]:
+                break
+            own = wrong & (self.seeds == seed)
+            place = int(np.bincount(first[own]).argmax())
+            weights = self.weights * (first >= place)
+            same = self.answers == answer
+            losses = weights * (~same if covering else ~same & ~wrong)
+            box = Box(np.ones(shape, bool), np.zeros(shape[0]), np.empty(len(own), bool))
+            net = fit_box(self.table, weights * own - losses, self.prices[answer], box)
+            if box.tests.any() and (same & wrong & ~own).any():  # it may serve other clusters too
+                net = fit_box(
+                    self.table, weights * (same & wrong) - losses, self.prices[answer], box
+                )
+            if net <= 0 or not box.tests.any():
+                spent[seed] = True
+                failures += 1
+                continue
+            self.rules.insert(place, _Draft(answer, box))
+            taken = box.inside & (first >= place)
+            first += (first >= place) & ~taken
+            first[taken], said[taken] = place, answer
+        return len(self.rules) > before
+
+    def refit(self) -> None:
+        """From the last rule up, fit each to the rows that reach it. Drop those that do not pay."""
+        first = self.first()
+        left = first == len(self.rules)
+        if left.any():
+            self.otherwise = int(np.bincount(self.answers[left], self.weights[left]).argmax())
+        right_below = self.answers == self.otherwise
+        for r in reversed(range(len(self.rules))):
+            rule, weights = self.rules[r], self.weights * (first >= r)
+            same = self.answers == rule.answer
+            gains = weights * same - weights * right_below
+            if fit_box(self.table, gains, self.prices[rule.answer], rule.box) <= 0:
+                del self.rules[r]
+                continue
+            right_below = (same & rule.box.inside) | (right_below & ~rule.box.inside)
+            if not rule.box.tests.any():
+                self.otherwise = rule.answer
+                del self.rules[r:]

@@ -1,0 +1,1 @@
+"""Prototype networks: the published growth, and one with everything tuned by gradient."""

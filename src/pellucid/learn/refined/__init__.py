@@ -1,1 +1,0 @@
-"""The refined prototype network: grown like the classic one, with everything tuned by gradient."""

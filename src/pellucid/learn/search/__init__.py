@@ -1,0 +1,1 @@
+"""Choosing a network: splits, sizes, columns and rows."""
