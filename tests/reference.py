@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pellucid.network.coding import GAP, Curve, Flag
+from pellucid.network.coding import GAP, Curve, Flag, Lookup, Step
 from pellucid.network.graph import Network
 from pellucid.network.guard import Guard
 from pellucid.network.heads import Classes, Quantities
@@ -30,6 +30,10 @@ def code(coded, values):
     x = values[:, coded.column].astype(float)
     if isinstance(coded, Flag):
         return np.isnan(x) if coded.code == GAP else x == coded.code
+    if isinstance(coded, Step):
+        return np.where(np.isnan(x), coded.fill, (x > coded.limit) == coded.above)
+    if isinstance(coded, Lookup):
+        return np.array([*coded.values, coded.fill])[np.nan_to_num(x, nan=-1).astype(int)]
     return np.where(np.isnan(x), coded.fill, np.interp(x, coded.knots, coded.values))
 
 

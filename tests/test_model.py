@@ -18,7 +18,6 @@ from pellucid.network.layers import Dense, Distance, GroupMinimum
 from pellucid.network.literal import transparency
 from pellucid.network.model import Model
 from pellucid.network.packed import pack_layer, snap
-from pellucid.network.record import Record
 from pellucid.network.schema.column import Column
 
 
@@ -69,7 +68,7 @@ def test_every_type_of_number_reads_alike_in_a_long_frame(library, n_columns):
     frame = frame[:, ::-1] if library is pl else frame[:, ::-1].to_pandas()
     columns = tuple(Column(f"x{j}") for j in range(n_columns))
     first = Network(n_columns, (Curve(0, (0, 1), (0, 1), 0),), (Dense(np.ones((2, 1)), [0, 1]),))
-    model = Model(columns, Classes("y", (0, 1), "int64"), first, record=Record(named_columns=True))
+    model = Model(columns, Classes("y", (0, 1), "int64"), first)
     assert_array_equal(model.values(frame), rows)
 
 

@@ -32,7 +32,9 @@ def test_version_1_files_open_whole(name, tmp_path):
     assert_allclose(model.scores(expected["rows"]), expected[name]["scores"], rtol=1e-4, atol=1e-4)
     assert model.status(expected["rows"]).tolist() == expected[name]["status"]
     model.save(tmp_path / "again.json")
-    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(path.read_text())
+    again = load(tmp_path / "again.json")
+    assert (again.hash, again.record) == (model.hash, model.record)
+    assert_array_equal(again.scores(expected["rows"]), model.scores(expected["rows"]))
 
 
 def test_a_newer_file_asks_for_an_upgrade(tmp_path):

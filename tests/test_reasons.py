@@ -22,7 +22,6 @@ from pellucid.network.graph import Network
 from pellucid.network.heads import Classes
 from pellucid.network.layers import Activation, Dense
 from pellucid.network.model import Model
-from pellucid.network.record import Record
 from pellucid.network.schema.column import Column, ColumnSummary
 
 TYPICAL = [0.3, -4.0, 20.0, 0.0, 2]
@@ -30,7 +29,7 @@ TYPICAL = [0.3, -4.0, 20.0, 0.0, 2]
 
 def with_typical_row(model):
     numbers = [ColumnSummary(0.0, (x,) * 7) for x in TYPICAL[:4]]
-    return replace(model, record=Record(columns=(*numbers, ColumnSummary(0.0, shares=(0, 0, 1)))))
+    return replace(model, summaries=(*numbers, ColumnSummary(0.0, shares=(0, 0, 1))))
 
 
 @pytest.mark.parametrize("kind", KINDS)

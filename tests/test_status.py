@@ -113,7 +113,7 @@ def test_the_record_does_not_quote_a_row_that_stands_out():
     X = np.random.default_rng(0).normal(size=(30, 4))
     X[0] = 25
     model = PrototypeClassifier(n_jobs=1).fit(X, X[:, 1] > 0).model_
-    assert max(max(summary.quantiles) for summary in model.record.columns) < 3
+    assert max(max(summary.quantiles) for summary in model.summaries) < 3
 
 
 def test_unsure_means_less_than_twice_as_likely_as_the_runner_up():

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from pellucid.estimators.prototype import PrototypeClassifier as PrototypeClassifier
     from pellucid.estimators.rbf import RBFClassifier as RBFClassifier
     from pellucid.estimators.rbf import RBFRegressor as RBFRegressor
+    from pellucid.network.loading import load as load
     from pellucid.network.model import Model as Model
-    from pellucid.network.model import load as load
 
 _HOMES = {
     "HardCoreClassifier": "estimators.hard_core",
@@ -26,7 +26,7 @@ _HOMES = {
     "PrototypeClassifier": "estimators.prototype",
     "RBFClassifier": "estimators.rbf",
     "RBFRegressor": "estimators.rbf",
-    "load": "network.model",
+    "load": "network.loading",
 }
 __all__ = list(_HOMES)
 

@@ -15,7 +15,7 @@ def evaluate(
     """Score a model on a labelled table."""
     from pellucid.cli import summary
     from pellucid.evaluate.scores import score_file
-    from pellucid.network.model import load
+    from pellucid.network.loading import load
 
     model = load(model_file)
     import_numba_quickly()

@@ -60,7 +60,7 @@ def explain(
 
     from pellucid.explain.attribution import Explainer
     from pellucid.explain.flips import Search
-    from pellucid.network.model import load
+    from pellucid.network.loading import load
     from pellucid.network.schema.batches import batches, read_rows
 
     model = load(model_file)

@@ -51,7 +51,7 @@ def export(
     It replaces an earlier export of the same name, and no other file.
     """
     from pellucid.export import to_c, to_c_int, to_onnx, to_verilog
-    from pellucid.network.model import load
+    from pellucid.network.loading import load
 
     options = {"bits": bits, "parallel": parallel, "data": data}
     given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}

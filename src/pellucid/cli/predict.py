@@ -42,7 +42,7 @@ def predict(
 ) -> None:
     """Predict every row of a table, in order. The answer is in the column `prediction`."""
     from pellucid.files import check_output, check_replaceable
-    from pellucid.network.model import load
+    from pellucid.network.loading import load
     from pellucid.network.schema.batches import batches
     from pellucid.tables.write import csv_writer
 

@@ -30,7 +30,7 @@ def report(
     from pellucid.explain.report import make_report
     from pellucid.files import check_output, check_replaceable
     from pellucid.network.heads import UNKNOWN
-    from pellucid.network.model import load
+    from pellucid.network.loading import load
     from pellucid.network.schema.batches import read_rows
 
     output = output or model_file.with_suffix(".html")

@@ -35,7 +35,7 @@ def rules(
     if exact and data is not None:
         raise ValueError("--exact prints the procedure and counts no rows; leave DATA out.")
     from pellucid.explain import rulebook
-    from pellucid.network.model import load
+    from pellucid.network.loading import load
 
     model = load(model_file)
     if exact:

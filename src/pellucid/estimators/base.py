@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from msgspec.structs import replace
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.model_selection import check_cv
 from sklearn.utils.validation import check_is_fitted
@@ -28,6 +29,7 @@ from pellucid.network.layers import Array
 from pellucid.network.partitions import as_batches, is_partitioned
 from pellucid.network.record import Record
 from pellucid.network.schema import cells
+from pellucid.network.schema.column import Dialect
 from pellucid.network.schema.infer import read_classes, read_columns, read_quantities
 from pellucid.network.schema.match import check_width
 
@@ -155,9 +157,10 @@ class Estimator(BaseEstimator):
             if f.name not in ("n_jobs", "verbose")
         }
         settings = {k: v for k, v in arguments.items() if isinstance(v, str | int | float)}
-        record = Record(self.method, settings, named_columns=names is not None)
+        record = Record(self.method, settings)
         wanted = read_min_recall(arguments.get("min_recall"), data.head)
-        self.model_ = assemble(data, fit, job, record, self.false_alarm_rate, wanted)
+        model = assemble(data, fit, job, record, self.false_alarm_rate, wanted)
+        self.model_ = replace(model, dialect=Dialect(named_columns=names is not None))
         self.n_features_in_ = len(data.columns)
         if names is None:
             self.__dict__.pop("feature_names_in_", None)

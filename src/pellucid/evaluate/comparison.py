@@ -111,10 +111,10 @@ class Contest:
         """The labelled rows. A hasty model lends the training table's types and spellings."""
         hasty = make_estimator(None, self.training.task, max_seconds=1e-3, n_jobs=self.jobs)
         model = fit_on(hasty, self.training, self.plan).model_
-        record = replace(model.record, file_columns=tuple(self.training.schema.names))
+        dialect = replace(model.dialect, file_columns=tuple(self.training.schema.names))
         try:
             own = dataclasses.replace(reading, drop_rows=None)
-            rows = read_rows(replace(model, record=record), path, own, labelled=True)
+            rows = read_rows(replace(model, dialect=dialect), path, own, labelled=True)
         except ValueError as error:
             raise ValueError(f"In the test file {path}: {error}") from None
         truth = np.asarray(rows.truth)

@@ -16,6 +16,7 @@ from pellucid.evaluate.holdout import Outcome, Plan, fit_on, held_out_score, pla
 from pellucid.evaluate.scores import score_file
 from pellucid.evaluate.streamed import fit_streamed
 from pellucid.network.model import Model
+from pellucid.network.schema.column import Dialect
 from pellucid.network.schema.match import locate
 from pellucid.tables.formats import open_table
 from pellucid.tables.patterns import leaks
@@ -62,7 +63,7 @@ def train(
         else:
             estimator, outcome = _score_and_fit(estimator, training, plan, show, bool(scheduler))
             score = outcome and outcome.score
-    model = estimator.model_
+    model = replace(estimator.model_, dialect=Dialect(file_columns=tuple(training.schema.names)))
     if holdout.test:
         with _blaming(holdout.test):
             score = replace(score_file(model, holdout.test, reading), split=plan.name)
@@ -71,7 +72,6 @@ def train(
     record = replace(
         model.record,
         score=score or model.record.score,
-        file_columns=tuple(training.schema.names),
         notes=(*notes, *model.record.notes),
     )
     return Fitted(replace(model, record=record), estimator, training, outcome)

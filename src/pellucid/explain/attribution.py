@@ -162,9 +162,9 @@ def _quadratic(layer: Layer, slopes: Array, middle: Array) -> Array:
 
 def _typical(model: Model, coded: Input) -> float:
     """An input's value on a typical training row or, with no record, the middle of its range."""
-    if not model.record.columns:
+    if not model.summaries:
         return sum(input_range(coded)) / 2
-    column, summary = model.columns[coded.column], model.record.columns[coded.column]
+    column, summary = model.columns[coded.column], model.summaries[coded.column]
     if not isinstance(coded, Curve):
         return summary.gaps if coded.code == GAP else summary.shares[coded.code]
     if not summary.quantiles:

@@ -56,7 +56,7 @@ class Search:
         self.values = np.concatenate(list(stops.values()))
 
     def _stops(self, curve: Curve) -> Array:
-        j, summaries = curve.column, self.model.record.columns
+        j, summaries = curve.column, self.model.summaries
         column, low, high = self.model.columns[j], curve.knots[0], curve.knots[-1]
         if column.kind == "boolean":
             return np.array([0, 1], np.float32)

@@ -116,7 +116,7 @@ def _listed(
     agreement: float,
     in_sample: bool,
 ) -> RuleList:
-    columns, summaries = model.columns, model.record.columns
+    columns, summaries = model.columns, model.summaries
     readable = tuple(
         ReadableRule(
             tuple(

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 import msgspec
-import numpy as np
 from msgspec.structs import replace
 
 from pellucid.export.integer.reference import IntegerNetwork
@@ -53,10 +52,8 @@ class Check(msgspec.Struct, frozen=True, tag_field="maker", tag="Pellucid"):
         return f"{self.name}.{_ENDINGS[self.target]}"
 
     def encoded(self) -> bytes:
-        """Exports are passed around, so the fit record keeps only what reading a table needs."""
-        record = self.model.record
-        kept = Record(named_columns=record.named_columns, file_columns=record.file_columns)
-        return file.encode(replace(self, model=replace(self.model, record=kept)))
+        """Exports are passed around, so the fit record stays behind."""
+        return file.encode(replace(self, model=replace(self.model, record=Record())))
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,11 +110,7 @@ def read_checks(folder: str | os.PathLike[str]) -> list[Check]:
     checks = []
     for path in paths:
         try:
-            checks.append(
-                msgspec.json.decode(
-                    path.read_bytes(), type=Check, dec_hook=lambda _, x: np.array(x, np.float64)
-                )
-            )
+            checks.append(file.decode(path.read_bytes(), Check))
         except (msgspec.MsgspecError, ValueError) as error:
             raise ValueError(f"{path} is damaged ({error}); export again.") from None
     return checks

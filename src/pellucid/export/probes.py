@@ -23,7 +23,7 @@ def typical_rows(model: Model, n_rows: int, seed: int = 0) -> Array:
         [_column(model, j, knots.get(j), own, rng) for j, own in enumerate(levels.T)]
     )
     _draw_toward_centres(model, rows, rng)
-    for j, summary in enumerate(model.record.columns):
+    for j, summary in enumerate(model.summaries):
         if summary.whole:
             rows[:, j] = np.rint(rows[:, j])
     return rows.astype(np.float32)
@@ -39,7 +39,7 @@ def _column(
     model: Model, j: int, knots: Array | None, levels: Array, rng: np.random.Generator
 ) -> Array:
     column = model.columns[j]
-    summary = model.record.columns[j] if model.record.columns else None
+    summary = model.summaries[j] if model.summaries else None
     if column.kind == "category":
         shares = np.add((summary and summary.shares) or 0, np.full(len(column.categories), 1e-4))
         values = (shares.cumsum() / shares.sum()).searchsorted(rng.random(len(levels))) * 1.0

@@ -33,6 +33,7 @@ from pellucid.kernels.vector import (
 )
 
 CODE, DENSE, DISTANCE, PLAIN_DISTANCE, GROUP, PRODUCT, ACTIVATE = range(7)
+CURVE, FLAG, STEP, LOOKUP = range(4)
 SCORES, PROBABILITIES, WINNERS = range(3)
 
 
@@ -78,11 +79,19 @@ def _step(program: Program, step: int, x: Floats, out: Floats) -> None:
     for u in range(first, end):
         link = links.starts[u]
         if operation == CODE:
-            raw = load(x, place[u])
-            if link == links.starts[u + 1]:
-                value = where(raw == bias[u], 1.0, 0.0)
-            else:
+            raw, kind = load(x, place[u]), links.source[link]
+            if kind == CURVE:
                 value = curve(raw, links, u, bias[u])
+            elif kind == FLAG:
+                value = where(raw == links.term[link], 1.0, 0.0)
+            elif kind == STEP:
+                value = where(raw > links.term[link], links.factor[link], bias[u])
+            else:
+                values = links.term[link : links.starts[u + 1]]
+                for i in range(TILE):
+                    code = x[place[u], i]
+                    out[u - first, i] = values[int(code)] if 0 <= code < len(values) else gain[u]
+                value = load(out, u - first)
             store(out, u - first, where(raw != raw, gain[u], value))
         elif operation == DENSE:
             store(out, u - first, weighted_sum(x, links, u, bias[u]))

@@ -1,6 +1,6 @@
 """Input coding: how a table's columns become a network's inputs.
 
-Both kinds of input read one column's *value*: a float32 that is the category's index, or the number
+Every input reads one column's *value*: a float32 that is the category's index, or the number
 after the column's shift, or NaN for a gap.
 """
 
@@ -49,11 +49,39 @@ class Flag(Part, frozen=True, tag="flag"):
     code: int
 
 
-Input: TypeAlias = Curve | Flag
+class Step(Part, frozen=True, tag="step"):
+    """1 where a number is above `limit` (or, unless `above`, at most `limit`), else 0."""
+
+    column: int
+    limit: float
+    above: bool = True
+    fill: bool = False  # whether a gap gives 1
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "limit", array("f", [self.limit])[0])
+        require(math.isfinite(self.limit), "a step's limit must be finite")
+
+
+class Lookup(Part, frozen=True, tag="lookup"):
+    """A number for each of the column's categories."""
+
+    column: int
+    values: tuple[float, ...]
+    fill: float  # for a gap or an unseen category
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "values", tuple(array("f", self.values)))
+        force_setattr(self, "fill", array("f", [self.fill])[0])
+        require(
+            self.values and math.isfinite(sum(self.values) + self.fill), "a lookup is not finite"
+        )
+
+
+Input: TypeAlias = Curve | Flag | Step | Lookup
 
 
 def input_range(coded: Input) -> tuple[float, float]:
     """The least and the greatest number that this input can give."""
-    if isinstance(coded, Flag):
+    if isinstance(coded, Flag | Step):
         return 0.0, 1.0
-    return min(coded.values[0], coded.fill), max(coded.values[-1], coded.fill)
+    return min(*coded.values, coded.fill), max(*coded.values, coded.fill)

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from operator import sub, truediv
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pellucid.kernels import forward
 from pellucid.kernels.units import ACTIVATIONS, LINEAR, Links
-from pellucid.network.coding import GAP, Curve, Input
+from pellucid.network.coding import GAP, Curve, Flag, Input, Lookup, Step
 from pellucid.network.layers import Activation, Array, Dense, Distance, GroupMinimum, Layer, Product
 
 
-class _Step(NamedTuple):
+class _Stage(NamedTuple):
     """Fields after `counts` are arrays, or scalars that hold for every unit or link."""
 
     operation: int
@@ -61,59 +62,63 @@ def compile_network(
     )
 
 
-def _coding(inputs: Sequence[Input]) -> _Step:
-    """A curve's links are its knots and a flag has none. `gain` is the value for a gap."""
-    curves = [coded for coded in inputs if isinstance(coded, Curve)]
-    knots = np.fromiter(chain.from_iterable(curve.knots for curve in curves), float)
-    values = np.fromiter(chain.from_iterable(curve.values for curve in curves), float)
-    slopes = np.zeros(len(knots))
-    runs = knots[1:] - knots[:-1]
-    slopes[:-1] = np.clip((values[1:] - values[:-1]) / np.where(runs > 0, runs, 1), 0, 1e38)
-    counts, gain, bias = np.array(
-        [
-            (len(x.knots), x.fill, x.values[0])
-            if isinstance(x, Curve)
-            else (0, x.code == GAP, np.nan if x.code == GAP else x.code)
-            for x in inputs
-        ]
-    ).T
-    place = [coded.column for coded in inputs]
-    return _Step(forward.CODE, len(inputs), counts, 0, slopes, knots, place, gain, bias)
+def _coding(inputs: Sequence[Input]) -> _Stage:
+    """`gain` is an input's value for a gap. Each of its links has its kind for a source."""
+    kinds, terms, factors, gain, bias = zip(*map(_coded, inputs), strict=True)
+    counts, place = np.array(list(map(len, terms))), [coded.column for coded in inputs]
+    term, factor = (np.fromiter(chain.from_iterable(x), float) for x in (terms, factors))
+    source = np.repeat(kinds, counts)
+    return _Stage(forward.CODE, len(inputs), counts, source, factor, term, place, gain, bias)
 
 
-def _steps(layer: Layer, n_in: int, after: Layer | None) -> Iterator[_Step]:
+def _coded(coded: Input) -> tuple[int, Sequence[float], Sequence[float], float, float]:
+    """An input's kind, its links' terms and factors, its value for a gap, and its bias."""
+    match coded:
+        case Curve(_, knots, values, fill):
+            rises, runs = map(sub, values[1:], values), map(sub, knots[1:], knots)
+            slopes = [min(slope, 1e38) for slope in map(truediv, rises, runs)]
+            return forward.CURVE, knots, [*slopes, 0], fill, values[0]
+        case Flag(_, code):
+            return forward.FLAG, [np.nan if code == GAP else code], [0], code == GAP, 0
+        case Step(_, limit, above, fill):
+            return forward.STEP, [limit], [above], fill, not above
+        case Lookup(_, values, fill):
+            return forward.LOOKUP, values, values, fill, 0
+
+
+def _steps(layer: Layer, n_in: int, after: Layer | None) -> Iterator[_Stage]:
     width = layer.width(n_in)
     match layer:
         case Dense(weights, bias):
             linked = weights != 0
             source = linked.nonzero()[1]
-            yield _Step(forward.DENSE, width, linked.sum(1), source, weights[linked], bias=bias)
+            yield _Stage(forward.DENSE, width, linked.sum(1), source, weights[linked], bias=bias)
         case Distance():
             yield from _distance(layer, after)
         case Activation(kind, slope, span):
             kinds, slopes, chosen = np.full(n_in, LINEAR), np.ones(n_in), slice(*span or (n_in,))
             kinds[chosen], slopes[chosen] = ACTIVATIONS.index(kind), slope
-            yield _Step(forward.ACTIVATE, width, np.zeros(n_in), place=kinds, gain=slopes)
+            yield _Stage(forward.ACTIVATE, width, np.zeros(n_in), place=kinds, gain=slopes)
         case GroupMinimum():
-            yield _Step(forward.GROUP, width, np.zeros(n_in), place=layer.groups, gain=-1)
+            yield _Stage(forward.GROUP, width, np.zeros(n_in), place=layer.groups, gain=-1)
         case Product(factors):
             counts = np.array([len(pair) for pair in factors])
-            yield _Step(forward.PRODUCT, width, counts, list(chain.from_iterable(factors)))
+            yield _Stage(forward.PRODUCT, width, counts, list(chain.from_iterable(factors)))
 
 
-def _distance(layer: Distance, after: Layer | None) -> Iterator[_Step]:
+def _distance(layer: Distance, after: Layer | None) -> Iterator[_Stage]:
     """Each unit competes for an output: its class's if a group minimum follows, else its own."""
     units, n_in = layer.centres.shape
     roots = np.sqrt(layer.relevances)
     centres = layer.centres * roots
     if len(roots) == 1:  # scaling the inputs once saves a multiplication a link
         if (roots != 1).any():
-            yield _Step(forward.ACTIVATE, n_in, np.zeros(n_in), place=LINEAR, gain=roots[0])
-        step = _Step(forward.PLAIN_DISTANCE, units, np.full(units, n_in), term=centres.ravel())
+            yield _Stage(forward.ACTIVATE, n_in, np.zeros(n_in), place=LINEAR, gain=roots[0])
+        step = _Stage(forward.PLAIN_DISTANCE, units, np.full(units, n_in), term=centres.ravel())
     else:
         linked = roots != 0
         source = linked.nonzero()[1]
-        step = _Step(
+        step = _Stage(
             forward.DISTANCE, units, linked.sum(1), source, roots[linked], -centres[linked]
         )
     if isinstance(after, GroupMinimum):

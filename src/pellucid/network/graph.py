@@ -6,7 +6,7 @@ from itertools import accumulate
 import numpy as np
 
 from pellucid.kernels import forward
-from pellucid.network.coding import GAP, Curve, Input
+from pellucid.network.coding import GAP, Flag, Input, Lookup
 from pellucid.network.compile import compile_network
 from pellucid.network.layers import Array, Layer, Part, require
 from pellucid.network.schema.column import Column
@@ -28,10 +28,12 @@ class Network(Part, frozen=True, dict=True):
         require(self.n_columns == len(columns), "the network must take the model's columns")
         for coded in self.inputs:
             column = columns[coded.column]
-            if isinstance(coded, Curve):
-                require(column.kind != "category", "a curve must read a number")
-            else:
+            if isinstance(coded, Flag):
                 require(GAP <= coded.code < len(column.categories), "a flag must name a category")
+            elif isinstance(coded, Lookup):
+                require(len(coded.values) == len(column.categories), "need a value a category")
+            else:
+                require(column.kind != "category", "a curve or a step must read a number")
 
     @cached_property
     def widths(self) -> tuple[int, ...]:

@@ -1,12 +1,15 @@
-"""What a network's outputs mean: classes or quantities."""
+"""What a network's outputs mean. A head decodes them, and says how wrong they are."""
 
 import math
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 
+from pellucid.network.graph import Network
 from pellucid.network.layers import Array, Part, require
+
+Task: TypeAlias = Literal["classification", "regression", "novelty"]
 
 UNKNOWN, UNLABELLED = -1, -2  # as class indices: a label that the model lacks, and a gap
 
@@ -16,6 +19,8 @@ class Classes(Part, frozen=True, dict=True, tag="classes"):
 
     `correction` is empty unless the decision was shifted to meet a recall; it undoes that shift.
     """
+
+    task: ClassVar[Task] = "classification"
 
     name: str
     labels: tuple[Any, ...]
@@ -46,6 +51,14 @@ class Classes(Part, frozen=True, dict=True, tag="classes"):
     def width(self) -> int:
         return len(self.labels)
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of the targets."""
+        return (self.name,)
+
+    def decode(self, scores: Array) -> Array:
+        return np.asarray(self.array[scores.argmax(1)])
+
     def probabilities(self, scores: Array) -> Array:
         """(n, classes), from the network's scores."""
         logits = np.multiply(scores.T, self.sharpness, order="C")  # so that classes reduce fast
@@ -55,20 +68,53 @@ class Classes(Part, frozen=True, dict=True, tag="classes"):
         return np.asarray(shares / shares.sum(0)).T
 
 
+class Intervals(Part, frozen=True):
+    """Target k's interval at levels[i] is its answer ± multiples[k, i] · a row's spread.
+
+    The spread is output k of the network `spread`, or `least` if that is more. Between two levels
+    the multiple follows a straight line.
+    """
+
+    spread: Network
+    least: float
+    levels: tuple[float, ...]
+    multiples: tuple[tuple[float, ...], ...]  # in the targets' own units
+
+    def __post_init__(self) -> None:
+        require(self.spread.widths[-1] == len(self.multiples), "need one spread a target")
+        require(all(len(x) == len(self.levels) for x in self.multiples), "need a multiple a level")
+
+
 class Quantities(Part, frozen=True, tag="quantities"):
     """Target k is offsets[k] + scales[k] · output k. A `flat` target is predicted as (n,)."""
+
+    task: ClassVar[Task] = "regression"
 
     names: tuple[str, ...]
     offsets: tuple[float, ...]
     scales: tuple[float, ...]
     flat: bool = True
+    never_negative: tuple[int, ...] = ()  # the targets whose answers and intervals stop at zero
+    intervals: Intervals | None = None
 
     def __post_init__(self) -> None:
         count = len(self.names)
         require(len(self.offsets) == len(self.scales) == count, "need a scale and offset a target")
         require(all(map(math.isfinite, self.offsets + self.scales)), "scales must be finite")
         require(count == 1 or not self.flat, "several targets cannot be flat")
+        require(all(0 <= k < count for k in self.never_negative), "no such target")
+        if self.intervals:
+            require(len(self.intervals.multiples) == count, "need intervals for each target")
 
     @property
     def width(self) -> int:
         return len(self.names)
+
+    def decode(self, scores: Array) -> Array:
+        answers = np.asarray(scores * self.scales + self.offsets)
+        for k in self.never_negative:
+            answers[:, k] = answers[:, k].clip(0)
+        return answers[:, 0] if self.flat else answers
+
+
+Head: TypeAlias = Classes | Quantities

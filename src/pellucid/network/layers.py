@@ -22,7 +22,9 @@ ActivationKind: TypeAlias = Literal[
 ]
 
 
-class Part(Struct, frozen=True, eq=False, forbid_unknown_fields=True, tag_field="type"):
+class Part(
+    Struct, frozen=True, eq=False, forbid_unknown_fields=True, omit_defaults=True, tag_field="type"
+):
     """A part of a model: immutable, and stored in the model file field by field."""
 
 
@@ -90,7 +92,7 @@ class Distance(Part, frozen=True, tag="distance"):
         return len(self.centres)
 
 
-class Activation(Part, frozen=True, tag="activation", omit_defaults=True):
+class Activation(Part, frozen=True, tag="activation"):
     """f(slope · x) on the units in `span`, or on all. The rest pass through.
 
     The radial bases take a squared distance s: exp(−s/2), (s/2) ln s, √(s+1) and 1/√(s+1).

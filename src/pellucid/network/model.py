@@ -1,10 +1,9 @@
 """The `Model`: what every learner makes, and all that prediction, reports and exports read."""
 
-import hashlib
 import os
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from msgspec import field, structs
@@ -14,17 +13,24 @@ from pellucid.kernels.threads import in_threads
 from pellucid.network import file
 from pellucid.network.graph import Network
 from pellucid.network.guard import STATUSES, Guard
-from pellucid.network.heads import Classes, Quantities
+from pellucid.network.heads import Classes, Head, Quantities, Task
 from pellucid.network.layers import Array, Dense, Part, require
 from pellucid.network.literal import expand
 from pellucid.network.packed import network_bytes
 from pellucid.network.partitions import by_partition
 from pellucid.network.record import Record
 from pellucid.network.schema import cells, match
-from pellucid.network.schema.column import Column
+from pellucid.network.schema.column import Column, ColumnSummary, Dialect
 
 _FEW_ROWS = 64  # that are answered at once, however wide
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+class EarlierHash(Part, frozen=True):
+    """The hash under which a version 1 file was signed. It stands while the digest is `digest`."""
+
+    hash: str
+    digest: str
 
 
 class Model(Part, frozen=True, dict=True):
@@ -35,25 +41,32 @@ class Model(Part, frozen=True, dict=True):
     """
 
     columns: tuple[Column, ...]
-    head: Classes | Quantities
+    head: Head
     network: Network
     guard: Guard | None = None
+    summaries: tuple[ColumnSummary, ...] = ()  # integer exports choose their scales by these
+    dialect: Dialect = Dialect()
+    unexpanded: Network | None = None  # if `expand` made this model, the network that it began with
+    earlier_hash: EarlierHash | None = None
     record: Record = field(default_factory=Record)
 
     def __post_init__(self) -> None:
         require(len(set(self.features)) == len(self.columns), "column names must differ")
         require(self.network.widths[-1] == self.head.width, "need one output a class or target")
         self.network.check_columns(self.columns)
+        require(len(self.summaries) in (0, len(self.columns)), "need one summary a column")
         if self.guard:
             self.guard.familiarity.check_columns(self.columns)
+        if self.unexpanded:
+            self.unexpanded.check_columns(self.columns)
 
     def __repr__(self) -> str:
         shape = "-".join(map(str, self.network.widths))
         return f"<Model {self.hash}: {self.task}, {shape}, {self.size_bytes:,} bytes>"
 
     @property
-    def task(self) -> Literal["classification", "regression"]:
-        return "classification" if isinstance(self.head, Classes) else "regression"
+    def task(self) -> Task:
+        return self.head.task
 
     @property
     def features(self) -> list[str]:
@@ -83,19 +96,25 @@ class Model(Part, frozen=True, dict=True):
 
     @cached_property
     def hash(self) -> str:
-        """Twelve hex digits that change with anything that can change an answer or a status."""
-        behaviour = (self.columns, self.head, self.network, self.guard)
-        return hashlib.sha256(file.encode(behaviour)).hexdigest()[:12]
+        """Twelve hex digits that change with anything that affects an answer, status or export."""
+        earlier = self.earlier_hash
+        return earlier.hash if earlier and earlier.digest == self.digest else self.digest[:12]
+
+    @cached_property
+    def digest(self) -> str:
+        """The whole SHA-256 of the model's behaviour."""
+        return file.digest(self._behaviour())
+
+    def _behaviour(self) -> dict[str, Any]:
+        plain = file.canonical(structs.replace(self, earlier_hash=None, record=Record()))
+        return {name: part for name, part in plain.items() if name != "record"}
 
     @by_partition
     def predict(self, X: Any, n_jobs: int | None = None) -> Array:
         """Each row's label, or its target values."""
         head = self.head
         if isinstance(head, Quantities):
-            out = self.scores(X, n_jobs)
-            out *= head.scales
-            out += head.offsets
-            return out[:, 0] if head.flat else out
+            return head.decode(self.scores(X, n_jobs))
         labels = head.array
 
         def fill(rows: Array, start: int, out: Array) -> None:
@@ -138,14 +157,18 @@ class Model(Part, frozen=True, dict=True):
     def expand(self) -> "Model":
         """The same prototype classifier, built of the paper's two-input neurons."""
         head = structs.replace(self.classes, sharpness=60.0, correction=())  # outputs are 0 or 1
-        return Model(self.columns, head, expand(self.network), None, self.record)
+        literal = expand(self.network)
+        return structs.replace(
+            self, head=head, network=literal, guard=None, unexpanded=self.network
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file. A failure leaves any earlier file whole."""
         for label in self.head.labels if isinstance(self.head, Classes) else ():
             if type(label) not in (str, int, float, bool):
                 raise ValueError(f"A model file cannot hold the label {label!r}; use text for it.")
-        file.write(self, path)
+        rest = {"earlier_hash": file.canonical(self.earlier_hash), "record": self.record}
+        file.write(self._behaviour() | {k: v for k, v in rest.items() if v}, self.hash, path)
 
     @cached_property
     def _program(self) -> forward.Program:
@@ -180,7 +203,7 @@ class Model(Part, frozen=True, dict=True):
 
     @cached_property
     def _all_numbers(self) -> bool:
-        return all(column.kind != "category" for column in self.columns)
+        return all(column.kind != "category" and not column.markers for column in self.columns)
 
     def _by_blocks(
         self,
@@ -202,7 +225,7 @@ class Model(Part, frozen=True, dict=True):
                 return out
         else:
             source = cells.Cells(cells.as_table(table) if table is X else table)
-            places = match.matched(source, self.columns, self.record.named_columns)
+            places = match.matched(source, self.columns, self.dialect.named_columns)
 
         def block(rows: slice) -> None:
             raw = table[rows] if direct else match.read_rows(self.columns, source, places, rows)
@@ -212,6 +235,10 @@ class Model(Part, frozen=True, dict=True):
         return out
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """Read a model file. A damaged or newer one raises ValueError."""
-    return file.read(Model, path)
+def as_model(given: Any) -> Model:
+    """A `Model` as it is, or that of a fitted estimator."""
+    if isinstance(given, Model):
+        return given
+    if not hasattr(given, "model_"):
+        raise TypeError(f"Expected a Model or a fitted Pellucid estimator, not {given!r}.")
+    return as_model(given.model_)

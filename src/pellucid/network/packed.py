@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pellucid.network.coding import Curve, Input
+from pellucid.network.coding import Curve, Flag, Input, Lookup, Step
 from pellucid.network.graph import Network
 from pellucid.network.layers import Array, Dense, Distance, GroupMinimum, Layer, Product
 
@@ -108,7 +108,7 @@ def pack_wiring(inputs: Sequence[Input]) -> Tables:
     columns = [coded.column for coded in inputs]
     return ({} if columns == list(range(len(inputs))) else {"columns": _indices(columns)}) | {
         "counts": _indices([len(x.knots) if isinstance(x, Curve) else 0 for x in inputs]),
-        "codes": _indices([x.code + 1 for x in inputs if not isinstance(x, Curve)]),
+        "codes": _indices([x.code + 1 for x in inputs if isinstance(x, Flag)]),
     }
 
 
@@ -125,6 +125,13 @@ def _pack_knots(curves: Sequence[Curve]) -> Tables:
     return {"knots": plain}
 
 
+def _pack_steps_and_lookups(inputs: Sequence[Input]) -> Tables:
+    """Each step's `limits`, and the lookups' `entries` end to end, each with its fill first."""
+    limits = [x.limit for x in inputs if isinstance(x, Step)]
+    entries = [value for x in inputs if isinstance(x, Lookup) for value in (x.fill, *x.values)]
+    return {name: _numbers(x) for name, x in (("limits", limits), ("entries", entries)) if x}
+
+
 def pack_inputs(inputs: Sequence[Input]) -> Tables:
     """The wiring, the curves' `knots` and `values` end to end, and their `fills`."""
     curves = [coded for coded in inputs if isinstance(coded, Curve)]
@@ -133,6 +140,7 @@ def pack_inputs(inputs: Sequence[Input]) -> Tables:
         **_pack_knots(curves),
         "values": _numbers(list(chain.from_iterable(curve.values for curve in curves))),
         "fills": _numbers([curve.fill for curve in curves]),
+        **_pack_steps_and_lookups(inputs),
     }
 
 

@@ -1,10 +1,8 @@
-"""The fit record: how a model came to be. No prediction depends on it."""
+"""The fit record: how a model came to be. No answer, status or export depends on it."""
 
 from typing import Any, Literal
 
 from msgspec import Struct, field
-
-from pellucid.network.schema.column import ColumnSummary
 
 
 class _Entry(Struct, frozen=True, forbid_unknown_fields=True):
@@ -80,13 +78,10 @@ class Record(_Entry, frozen=True):
     settings: dict[str, Any] = field(default_factory=dict)
     rows: int = 0
     fingerprint: str = ""  # of the training data
-    seen: bytes = b""  # tells new rows from training rows; see `network.seen`
-    named_columns: bool = True  # False if the table had no names, so that positions count
-    file_columns: tuple[str, ...] = ()  # all of the training file's, to read files with no header
+    seen: bytes = b""  # tells new rows from training rows; see `network.overlap`
     class_rows: tuple[int, ...] = ()
     score: Score | None = None
     trials: tuple[Trial, ...] = ()
-    columns: tuple[ColumnSummary, ...] = ()
     rules: tuple[Rule, ...] = ()
     rule_agreement: float | None = None  # with the network, on training rows
     recalls: tuple[Recall, ...] = ()

@@ -22,7 +22,7 @@ def has_distinct(values: Array, count: int) -> bool:
 def without_rare_names(model: Model) -> Model:
     """A copy to take words from. A category with few training rows may be a name or an id."""
     record = model.record
-    if not record.columns:
+    if not model.summaries:
         return model
 
     def masked(column: Column, summary: ColumnSummary) -> Column:
@@ -32,4 +32,4 @@ def without_rare_names(model: Model) -> Model:
         )
         return replace(column, categories=tuple(names)) if column.categories else column
 
-    return replace(model, columns=tuple(map(masked, model.columns, record.columns)))
+    return replace(model, columns=tuple(map(masked, model.columns, model.summaries)))

@@ -4,11 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pellucid.network import file
-from pellucid.network.coding import Curve
 from pellucid.network.graph import Network
 from pellucid.network.layers import Activation, Dense, Distance, GroupMinimum, Product
-from pellucid.network.literal import expand
 
 
 class Block(NamedTuple):
@@ -40,21 +37,3 @@ def blocks_of(network: Network) -> tuple[list[Block], tuple[int, ...]]:
     if not blocks:
         open_block(network.widths[0])
     return blocks, groups
-
-
-def folded(network: Network) -> Network:
-    """Undo `Model.expand`. The answers are the same, and a minimum takes less room than gates."""
-    layers = network.layers
-    depth = max((i + 1 for i, layer in enumerate(layers) if isinstance(layer, Distance)), default=0)
-    if not depth or not any(isinstance(layer, Activation) and layer.span for layer in layers):
-        return network
-    n_units = network.widths[depth]
-    wires = tuple(Curve(j, (0, 1), (0, 1), 0) for j in range(n_units))
-    owners = Network(n_units, wires, layers[depth:]).winners(1 - np.eye(n_units))
-    sizes = np.bincount(owners, minlength=network.widths[-1])
-    if len(sizes) < 2 or not sizes.all():
-        return network
-    plain = Network(
-        network.n_columns, network.inputs, (*layers[:depth], GroupMinimum(tuple(sizes)))
-    )
-    return plain if file.encode(expand(plain)) == file.encode(network) else network

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pellucid.export.integer.blocks import Block, blocks_of, folded
+from pellucid.export.integer.blocks import Block, blocks_of
 from pellucid.export.integer.lookups import FUNCTIONS, Sampled
 from pellucid.export.integer.reference import IntegerNetwork, Units, largest_sums, top
 from pellucid.export.integer.scaling import Scaling, choose_scaling
@@ -45,7 +45,7 @@ def quantise(model: Model, bits: int = 16) -> IntegerNetwork:
     """The integer form of the model's network. It depends on nothing but the model."""
     if bits not in _PRECISIONS:
         raise ValueError(f"bits must be 16 or 8, not {bits!r}.")
-    network, scaling = folded(model.network), choose_scaling(model)
+    network, scaling = model.unexpanded or model.network, choose_scaling(model)
     rows = typical_rows(model, _ROWS)
     wanted = network.outputs(rows)
     lead = np.diff(np.sort(wanted)[:, -2:]).mean() if model.task == "classification" else 1

@@ -70,10 +70,9 @@ def assemble(
         fingerprint=fingerprint(data),
         seen=sketch(data.values),
         trials=fit.trials,
-        columns=_summaries(data),
         **found,
     )
-    return Model(data.columns, head, network, guard, record)
+    return Model(data.columns, head, network, guard, _summaries(data), record=record)
 
 
 def fingerprint(data: Data) -> str:

@@ -119,9 +119,9 @@ def _joined(parts: list[Batch]) -> Batch:
 
 def _names(model: Model, targets: list[str], table: Table) -> list[str]:
     """The table's names in the model's terms. If either has none, the number of columns decides."""
-    trained = list(model.record.file_columns) or [*model.features, *targets]
+    trained = list(model.dialect.file_columns) or [*model.features, *targets]
     numbered = all(name == f"column_{j}" for j, name in enumerate(trained, 1))
-    nameless = numbered or not model.record.named_columns
+    nameless = numbered or not model.dialect.named_columns
     if table.named and (not nameless or set(model.features) <= set(table.names)):
         return table.names
     orders = [trained, [name for name in trained if name not in targets], model.features]

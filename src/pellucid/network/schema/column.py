@@ -6,10 +6,11 @@ from typing import Literal
 from pellucid.network.layers import Part, require
 
 
-class Column(Part, frozen=True, omit_defaults=True):
+class Column(Part, frozen=True):
     """A column as it was in training. Its value is (raw − offset) · scale.
 
-    The shift is the identity unless float32 could not resolve the raw numbers.
+    The shift is the identity unless float32 could not resolve the raw numbers. A number that equals
+    one of the `markers`, such as -999, is a gap.
     """
 
     name: str
@@ -17,6 +18,7 @@ class Column(Part, frozen=True, omit_defaults=True):
     categories: tuple[str, ...] = ()
     offset: float = 0.0
     scale: float = 1.0
+    markers: tuple[float, ...] = ()  # raw, before the shift
 
     def __post_init__(self) -> None:
         require(math.isfinite(self.offset) and 0 < self.scale < math.inf, "a shift must be finite")
@@ -27,6 +29,13 @@ class Column(Part, frozen=True, omit_defaults=True):
     @property
     def shifted(self) -> bool:
         return self.offset != 0 or self.scale != 1
+
+
+class Dialect(Part, frozen=True):
+    """How the training table was written, so that later tables are read in the same way."""
+
+    named_columns: bool = True  # False if the table had no names, so that positions count
+    file_columns: tuple[str, ...] = ()  # all of the training file's, to read files with no header
 
 
 class ColumnSummary(Part, frozen=True):
