@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from enum import IntEnum, unique
 
 import numpy as np
 
@@ -58,6 +59,28 @@ class Data:
 Split = tuple[Array, Array]  # the rows that train, and the rows that validate
 
 
+@unique
+class Stream(IntEnum):
+    """What a fit draws random numbers for. Each has its own, so that none can disturb another."""
+
+    FOLDS = 0
+    VALIDATION_ROWS = 1
+    SEARCH_ROWS = 2
+    GROWTH = 3
+    FINISHING = 4
+    STATUS = 5
+    EPOCHS = 6
+    CORES = 7
+    SHARED_CURVES = 8
+    JOINING = 9
+    FIRST_WEIGHTS = 10
+    CALIBRATION = 11
+    SCORECARD = 12
+    TEACHING = 13
+    SIGNALS = 14
+    NOVELTY = 15
+
+
 @dataclass(frozen=True)
 class Job:
     """Budgets and means, common to every learner."""
@@ -75,6 +98,6 @@ class Job:
     def out_of_time(self) -> bool:
         return time.monotonic() > self.deadline
 
-    def rng(self, *purpose: int) -> np.random.Generator:
-        """Random numbers that depend only on the seed and on `purpose`."""
-        return np.random.default_rng([self.seed, *purpose])
+    def rng(self, stream: int, *task: int) -> np.random.Generator:
+        """Random numbers that depend only on the seed, a `Stream` and the task within it."""
+        return np.random.default_rng([self.seed, stream, *task])

@@ -13,7 +13,7 @@ from msgspec.structs import astuple
 from scipy.linalg import block_diag
 
 from pellucid.kernels.threads import in_threads, thread_count
-from pellucid.learn.data import Data, Job
+from pellucid.learn.data import Data, Job, Stream
 from pellucid.learn.engine.checkpoint import Journal
 from pellucid.learn.finish.compact import compact
 from pellucid.learn.inputs import Inputs
@@ -78,7 +78,7 @@ def _fit_core(
     title, report = f"core {k + 1} of {data.head.width}", job.report
     job = replace(
         job,
-        seed=int(job.rng(7, k).integers(2**31)),
+        seed=int(job.rng(Stream.CORES, k).integers(2**31)),
         max_bytes=None,
         report=report and (lambda line: report(f"{title}, {line}")),
     )
@@ -90,7 +90,7 @@ def _shared_inputs(data: Data, job: Job, settings: Settings, journal: Journal) -
     """Curves that a short run on all classes has shaped, so that they are stored only once."""
     if settings.classic or settings.hidden is not None:
         return planned_inputs(data, settings)
-    plain, rng = Settings(alpha=settings.alpha), job.rng(8)
+    plain, rng = Settings(alpha=settings.alpha), job.rng(Stream.SHARED_CURVES)
     scout = new_perceptron(data, (32,), plain, rng)
     now = time.monotonic()
     job = replace(job, deadline=now + (job.deadline - now) / 4, report=None)
@@ -117,7 +117,7 @@ def _joining_layer(
     cores: Sequence[Network], answers: Sequence[int], data: Data, job: Job, journal: Journal
 ) -> Dense:
     """Train a softmax layer on the cores' votes, starting from each class hearing its own core."""
-    count, data = len(cores), data.sample(_ROWS, job.rng(9))
+    count, data = len(cores), data.sample(_ROWS, job.rng(Stream.JOINING))
     votes = np.tanh(np.hstack([core.outputs(data.values) for core in cores]) / _REACH)
     gain, means = _REACH / 2, votes.mean(0)
     inputs = Inputs(  # gain · (vote − mean)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pellucid.learn.data import Data, Job
+from pellucid.learn.data import Data, Job, Stream
 from pellucid.learn.engine.checkpoint import Journal
 from pellucid.learn.engine.epochs import CALLBACK
 from pellucid.learn.finish.compact import compact
@@ -41,7 +41,7 @@ def fit_perceptron(
         plain = replace(plain, contrast=False, widest=settings.widest, bends=settings.bends)
         sized, net = grow(data, search, plain, journal, inputs, shapes)
         hidden, trials = net.hidden, sized.trials
-    net = new_perceptron(data, hidden, settings, job.rng(5), inputs)
+    net = new_perceptron(data, hidden, settings, job.rng(Stream.FIRST_WEIGHTS), inputs)
     fit, net = fit_onward(net, data, job, settings, journal)
     return fit._replace(trials=trials or ()), net
 
@@ -100,4 +100,4 @@ def within_limits(fit: Fit, data: Data, job: Job) -> Fit:
 
 
 def _seed(job: Job) -> int:
-    return int(job.rng(6).integers(2**22))
+    return int(job.rng(Stream.EPOCHS).integers(2**22))

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from sklearn.utils.extmath import randomized_svd
 
-from pellucid.learn.data import Data, Job
+from pellucid.learn.data import Data, Job, Stream
 from pellucid.learn.engine.losses import guessing_loss
 from pellucid.learn.inputs import Inputs
 from pellucid.learn.prototype.drift import persistence, with_drifted
@@ -57,7 +57,7 @@ def _grow(recipe: Recipe, data: Data, job: Job, rng: np.random.Generator) -> Ite
     def finish(
         state: State, fitted: float, stage: int, judge: Network | None, all_: Data
     ) -> Network:
-        rng = job.rng(4)
+        rng = job.rng(Stream.FINISHING)
         rows = with_drifted(all_, persistences, judge, rng) if judge else all_
         trainer = Trainer(rows, boosts, state.inputs, job, rng)
         state = trainer.train(trainer.sharpen(blurred(state, fitted, stage)), _FINISHING_PACE)

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from pellucid.learn.data import Data, Job
+from pellucid.learn.data import Data, Job, Stream
 from pellucid.learn.engine.losses import best_sharpness, softmax
 from pellucid.learn.finish.compact import compact
 from pellucid.learn.inputs import plan_inputs
@@ -42,7 +42,7 @@ class Learner:
 
     def _placed(self, count: int, job: Job, data: Data) -> Network:
         """The search alone, under a least-squares output layer."""
-        inputs, rng = plan_inputs(data), job.rng(4, count)
+        inputs, rng = plan_inputs(data), job.rng(Stream.FINISHING, count)
 
         def sample(part: Data) -> Sample:
             return Sample(inputs.apply(part.values), targets_of(part), part.weights, self.basis)
@@ -62,7 +62,7 @@ class Learner:
             yield Stage(build(data), count, build)
 
     def _refined(self, count: int, job: Job, data: Data) -> Network:
-        rng = job.rng(4)
+        rng = job.rng(Stream.FINISHING)
         state = empty_state(data, self.basis, Form(False), rng)
         state = self._enlarged(state, count, data, job, rng)
         effort = 4 if data.classifies else 16
@@ -117,7 +117,9 @@ def _forms(data: Data) -> dict[str, Form]:
 
 def _finish(state: State, job: Job, data: Data) -> Network:
     effort = 1.5 if data.classifies else 3
-    return Refiner(data, state.inputs, job, job.rng(4)).train(state, effort).network()
+    return (
+        Refiner(data, state.inputs, job, job.rng(Stream.FINISHING)).train(state, effort).network()
+    )
 
 
 def _sizes(data: Data, job: Job) -> Iterator[int]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pellucid.kernels.threads import in_threads
-from pellucid.learn.data import Data, Job, Split
+from pellucid.learn.data import Data, Job, Split, Stream
 from pellucid.learn.engine.losses import best_sharpness, guessing_loss, plain_score, row_losses
 from pellucid.learn.finish.compact import coarsened, compact
 from pellucid.learn.search.splits import validation_splits
@@ -34,7 +34,7 @@ class Stage(NamedTuple):
     network: Network
     units: int
     finish: Callable[[Data], Network]  # trains this size on all rows
-    hear: Callable[[Trial], None] | None = None  # is told how it validated, before the next grows
+    on_validated: Callable[[Trial], None] | None = None  # called before the next stage grows
 
 
 # Yields ever larger stages, trained on the rows that it is given.
@@ -160,11 +160,13 @@ def _search(
     families: Mapping[str, Family],
     handicaps: Mapping[str, float],
 ) -> list[_Candidate]:
-    parts = [data.sample(_SEARCH_ROWS, job.rng(2), train) for train, _ in splits]
+    parts = [data.sample(_SEARCH_ROWS, job.rng(Stream.SEARCH_ROWS), train) for train, _ in splits]
     held = [data.values[rows] for _, rows in splits]
     validation = data.take(np.concatenate([rows for _, rows in splits]))
     runners = [
-        _Runner(name, [family(part, job, job.rng(3, f, s)) for s, part in enumerate(parts)])
+        _Runner(
+            name, [family(part, job, job.rng(Stream.GROWTH, f, s)) for s, part in enumerate(parts)]
+        )
         for f, (name, family) in enumerate(families.items())
     ]
     guess = guessing_loss(validation)
@@ -193,8 +195,8 @@ def _search(
             loss = float(row_losses(scores, validation, sharpness).mean())
             trial = Trial(runner.name, stage.units, size, plain_score(scores, validation), loss)
             for grown, _ in own:
-                if grown.hear:
-                    grown.hear(trial)
+                if grown.on_validated:
+                    grown.on_validated(trial)
             runner.tried.append(
                 _Candidate(trial, _cost(trial, validation, handicaps), stage, scores)
             )
@@ -204,8 +206,8 @@ def _search(
                 )
         lead = min((candidate.cost for r in runners for candidate in r.tried), default=0.0)
         for runner in runners:
-            hope = 1.5 if handicaps.get(runner.name) else 4.0
-            runner.running = runner.running and _worth_growing(runner.tried, guess, lead, hope)
+            lookahead = 1.5 if handicaps.get(runner.name) else 4.0
+            runner.running = runner.running and _worth_growing(runner.tried, guess, lead, lookahead)
         if job.out_of_time or not any(runner.running for runner in runners):
             break
     tried = [candidate for runner in runners for candidate in runner.tried]
@@ -221,8 +223,8 @@ def _choose(tried: list[_Candidate], frugal: bool) -> _Candidate:
     return min(tried, key=lambda x: x.cost + price * math.log2(max(x.trial.units, 1)))
 
 
-def _worth_growing(tried: list[_Candidate], guess: float, lead: float, hope: float) -> bool:
-    """Whether the last stages gained enough, and `hope` times as much would take the lead."""
+def _worth_growing(tried: list[_Candidate], guess: float, lead: float, lookahead: float) -> bool:
+    """Whether the last stages gained enough, and `lookahead` times as much would take the lead."""
     # Some patterns, such as a chessboard, show a small network nothing that beats a guess.
     blind = all(candidate.trial.loss > 0.9 * guess for candidate in tried)
     if len(tried) < (_BLIND_STAGES if blind else _PATIENCE + 1):
@@ -230,7 +232,7 @@ def _worth_growing(tried: list[_Candidate], guess: float, lead: float, hope: flo
     costs = [candidate.cost for candidate in tried]
     gain = min(costs[:-_PATIENCE]) - min(costs[-_PATIENCE:])
     enough = _LEAST_GAIN * (1 + tried[-1].trial.units / 200)
-    return gain > enough and min(costs) - hope * gain < lead
+    return gain > enough and min(costs) - lookahead * gain < lead
 
 
 def _cost(trial: Trial, validation: Data, handicaps: Mapping[str, float]) -> float:
