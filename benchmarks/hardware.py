@@ -16,7 +16,7 @@ from sklearn.metrics import accuracy_score, r2_score
 import pellucid
 from benchmarks.tables import Split, Table, load_tables
 from pellucid import Model, export
-from pellucid.cli.methods import ESTIMATORS
+from pellucid.estimators.methods import ESTIMATORS
 from pellucid.export.integer.agreement import agreement
 from pellucid.export.verify import cortex
 from pellucid.export.verify.tools import call

@@ -15,7 +15,7 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 
 import pellucid
 from benchmarks.files import PROGRAM
-from pellucid.cli.methods import ESTIMATORS
+from pellucid.estimators.methods import ESTIMATORS
 
 SHAPES = {  # rows, numbers, categories, classes
     "tiny": (40, 4, 0, 2),

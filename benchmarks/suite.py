@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 import pellucid
 from benchmarks.peers import PEERS, make_peer, preparation, stored_bytes
 from benchmarks.tables import Table, load_tables
-from pellucid.cli.methods import ESTIMATORS
+from pellucid.estimators.methods import ESTIMATORS
 
 QUICK = ["ai4i", "heart", "satimage", "thyroid", "vehicle", "wdbc", "concrete", "power_plant"]
 

@@ -1,11 +1,12 @@
 """Running the command line in this process."""
 
+import io
 import json
+from contextlib import redirect_stderr, redirect_stdout
 from typing import NamedTuple
+from unittest.mock import patch
 
-from typer.testing import CliRunner
-
-from pellucid.cli.app import app
+from pellucid.cli import app
 
 
 class Result(NamedTuple):
@@ -20,5 +21,10 @@ class Result(NamedTuple):
 
 
 def run(*arguments, stdin=None):
-    result = CliRunner().invoke(app, list(map(str, arguments)), stdin, catch_exceptions=False)
-    return Result(result.exit_code, result.stdout, result.stderr)
+    given = stdin.encode() if isinstance(stdin, str) else stdin or b""
+    source, out, err = (io.TextIOWrapper(io.BytesIO(x), "utf-8") for x in (given, b"", b""))
+    with patch("sys.stdin", source), redirect_stdout(out), redirect_stderr(err):
+        code = app.run(list(map(str, arguments)))
+    for stream in (out, err):
+        stream.seek(0)
+    return Result(code, out.read(), err.read())

@@ -6,43 +6,58 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from pellucid.cli import console
+from pellucid.cli.options import panel, switch
 from pellucid.files import check_output, replacing
 
 _METHODS = ("perceptron", "hard-core")
 _ARGUMENTS = {"hidden": "hidden_layer_sizes", "epochs": "max_iter"}  # where the names differ
 
 
+@panel("Perceptrons and hard cores")
 @dataclass(frozen=True)
-class Training:
-    """Perceptrons and hard cores"""
-
-    hidden: Annotated[str | None, "Each hidden layer's size, such as 16,8. Default: auto."] = None
-    activation: Annotated[str | None, "relu, tanh or sigmoid. The default suits the task."] = None
-    slope: Annotated[float | None, "The activation's slope. Default: 1."] = None
-    solver: Annotated[str | None, "adam (the default), or sgd: classic backpropagation."] = None
-    loss: Annotated[str | None, "cross_entropy (the default for classes) or squared_error."] = None
-    batch_size: Annotated[int | None, "Rows an update: 1 is online, all rows is offline."] = None
-    learning_rate: Annotated[float | None, "By default, it suits the solver."] = None
-    momentum: Annotated[float | None, "For sgd. Default: 0.9."] = None
-    epochs: Annotated[int | None, "The epoch limit. By default, it suits the table."] = None
-    early_stopping: Annotated[bool | None, "Stop on a validation plateau (the default)."] = None
-    patience: Annotated[int | None, "Epochs without progress that make a plateau."] = None
-    target_error: Annotated[float | None, "Stop at this mean squared error."] = None
-    target_max_error: Annotated[float | None, "Stop once no row has more squared error."] = None
-    target_recognised: Annotated[float | None, "Stop at this share of rows recognised."] = None
-    tolerance: Annotated[float | None, "A row with less squared error is recognised."] = None
-    contrast: Annotated[bool | None, "Zero and round weights. Default: if the size is auto."] = None
-    history: Annotated[Path | None, "Write each epoch's figures to this CSV file."] = None
-    resume: Annotated[
-        bool, typer.Option("--resume", help="Go on from the checkpoint that Ctrl-C left.")
-    ] = False
+class Backpropagation:
+    hidden: str | None = None
+    """Each hidden layer's size, such as 16,8. Default: auto."""
+    activation: str | None = None
+    """relu, tanh or sigmoid. The default suits the task."""
+    slope: float | None = None
+    """The activation's slope. Default: 1."""
+    solver: str | None = None
+    """adam (the default), or sgd: classic backpropagation."""
+    loss: str | None = None
+    """cross_entropy (the default for classes) or squared_error."""
+    batch_size: int | None = None
+    """Rows an update: 1 is online, all rows is offline."""
+    learning_rate: float | None = None
+    """By default, it suits the solver."""
+    momentum: float | None = None
+    """For sgd. Default: 0.9."""
+    epochs: int | None = None
+    """The epoch limit. By default, it suits the table."""
+    early_stopping: bool | None = None
+    """Stop on a validation plateau (the default)."""
+    patience: int | None = None
+    """Epochs without progress that make a plateau."""
+    target_error: float | None = None
+    """Stop at this mean squared error."""
+    target_max_error: float | None = None
+    """Stop once no row has more squared error."""
+    target_recognised: float | None = None
+    """Stop at this share of rows recognised."""
+    tolerance: float | None = None
+    """A row with less squared error is recognised."""
+    contrast: bool | None = None
+    """Zero and round weights. Default: if the size is auto."""
+    history: Path | None = None
+    """Write each epoch's figures to this CSV file."""
+    resume: Annotated[bool, switch("--resume", "Go on from the checkpoint that Ctrl-C left.")] = (
+        False
+    )
 
     def arguments(self, method: str) -> dict[str, Any]:
         """The estimator's arguments that these options set."""
-        given = {k: v for k, v in asdict(self).items() if v != getattr(Training, k)}
+        given = {k: v for k, v in asdict(self).items() if v != getattr(Backpropagation, k)}
         if given and method not in _METHODS:
             option = next(iter(given)).replace("_", "-")
             raise ValueError(f"--{option} needs --method perceptron or --method hard-core.")

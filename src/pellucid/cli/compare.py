@@ -2,11 +2,20 @@
 
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from cyclopts import Parameter
 
 from pellucid.cli import console
-from pellucid.cli.methods import Budgets, Method
-from pellucid.cli.options import DataFile, Holdout, Jobs, Json, Reading, Roles, Seed
+from pellucid.cli.methods import Budgets
+from pellucid.cli.options import (
+    DataFile,
+    Holdout,
+    Jobs,
+    Json,
+    Reading,
+    Roles,
+    Seed,
+)
+from pellucid.estimators.methods import Method
 
 if TYPE_CHECKING:
     from pellucid.evaluate.comparison import Result
@@ -14,21 +23,22 @@ if TYPE_CHECKING:
 
 Methods = Annotated[
     list[Method] | None,
-    typer.Option("--method", help="Of Pellucid's methods, try only this one. May be repeated."),
+    Parameter("--method", help="Of Pellucid's methods, try only this one. May be repeated."),
 ]
 
 
 def compare(
     data: DataFile,
+    /,
     *,
     methods: Methods = None,
     as_json: Json = False,
     seed: Seed = 0,
     jobs: Jobs = None,
-    roles: Roles,
-    holdout: Holdout,
-    budgets: Budgets,
-    reading: Reading,
+    roles: Roles = Roles(),
+    holdout: Holdout = Holdout(),
+    budgets: Budgets = Budgets(),
+    reading: Reading = Reading(),
 ) -> None:
     """Score every method beside a tree, a linear model and boosted trees, with size and time.
 

@@ -4,18 +4,16 @@ import shlex
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from pellucid.cli import console
 from pellucid.cli.fit import say_summary
-from pellucid.cli.methods import make_estimator
-from pellucid.cli.options import Holdout, Reading, Roles
+from pellucid.cli.options import Holdout, Reading, Roles, output_path
+from pellucid.estimators.methods import make_estimator
 from pellucid.files import check_replaceable
 
-Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder to write to.")]
+Folder = Annotated[Path, output_path("The folder to write to.")]
 
 
-def demo(folder: Folder = Path("pellucid-demo")) -> None:
+def demo(*, folder: Folder = Path("pellucid-demo")) -> None:
     """Train on the Wisconsin breast-cancer table, and write the table, a model and a report."""
     import polars as pl
     from sklearn.datasets import load_breast_cancer

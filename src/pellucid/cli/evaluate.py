@@ -1,16 +1,17 @@
 """`pellucid evaluate`: a model's score on a labelled table."""
 
-from pellucid.cli import console, import_numba_quickly
+from pellucid.cli import console
 from pellucid.cli.options import DataFile, Jobs, Json, ModelFile, Reading
 
 
 def evaluate(
     model_file: ModelFile,
     data: DataFile,
+    /,
     *,
     as_json: Json = False,
     jobs: Jobs = None,
-    reading: Reading,
+    reading: Reading = Reading(),
 ) -> None:
     """Score a model on a labelled table."""
     from pellucid.cli import summary
@@ -18,7 +19,6 @@ def evaluate(
     from pellucid.network.loading import load
 
     model = load(model_file)
-    import_numba_quickly()
     score = score_file(model, data, reading, jobs)
     if as_json:
         figures = {"model": model.hash, "task": model.task, "rows": score.rows}

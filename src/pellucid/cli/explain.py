@@ -5,10 +5,16 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from cyclopts import Parameter
 
 from pellucid.cli import console
-from pellucid.cli.options import DataFile, ModelFile, Reading
+from pellucid.cli.options import (
+    POSITIVE,
+    DataFile,
+    ModelFile,
+    Reading,
+    switch,
+)
 
 if TYPE_CHECKING:
     from pellucid.explain.attribution import Explainer
@@ -18,19 +24,14 @@ if TYPE_CHECKING:
 
 Rows = Annotated[
     list[int] | None,
-    typer.Option("--row", min=1, help="Only this row, counting from 1. May be repeated."),
+    POSITIVE,
+    Parameter("--row", help="Only this row, counting from 1. May be repeated."),
 ]
-Top = Annotated[int, typer.Option("--top", min=1, help="Columns to list for a row; JSON has all.")]
-Flip = Annotated[
-    bool, typer.Option("--flip", help="Also find a small change that gives another answer.")
-]
-Importance = Annotated[
-    bool, typer.Option("--importance", help="Rank the columns over all rows instead.")
-]
-Target = Annotated[
-    str | None, typer.Option("--target", help="Which of several targets to explain.")
-]
-JsonLines = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+Top = Annotated[int, POSITIVE, Parameter("--top", help="Columns to list for a row; JSON has all.")]
+Flip = Annotated[bool, switch("--flip", "Also find a small change that gives another answer.")]
+Importance = Annotated[bool, switch("--importance", "Rank the columns over all rows instead.")]
+Target = Annotated[str | None, Parameter("--target", help="Which of several targets to explain.")]
+JsonLines = Annotated[bool, switch("--json", "Print one JSON object a line.")]
 
 Entry = dict[str, Any]
 _CELLS = 2**16  # explained and printed at a time
@@ -44,6 +45,7 @@ _METHODS = {
 def explain(
     model_file: ModelFile,
     data: DataFile,
+    /,
     *,
     rows: Rows = None,
     top: Top = 5,
@@ -51,7 +53,7 @@ def explain(
     importance: Importance = False,
     target: Target = None,
     as_json: JsonLines = False,
-    reading: Reading,
+    reading: Reading = Reading(),
 ) -> None:
     """Say why each row gets its answer: how much each column adds to the margin."""
     if importance and (rows or flip or target):

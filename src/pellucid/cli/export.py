@@ -5,10 +5,10 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
+from cyclopts import Parameter
 
 from pellucid.cli import console
-from pellucid.cli.options import Json, ModelFile, Reading
+from pellucid.cli.options import POSITIVE, Json, ModelFile, Reading, output_path
 
 
 class To(StrEnum):
@@ -27,24 +27,23 @@ _TAKEN_BY = {
 
 def export(
     model_file: ModelFile,
-    to: Annotated[To, typer.Option(help="C with floats, C with integers only, Verilog or ONNX.")],
+    /,
+    *,
+    to: Annotated[To, Parameter(help="C with floats, C with integers only, Verilog or ONNX.")],
     output: Annotated[
         Path | None,
-        typer.Option(
-            "--output", "-o", help="The folder; by default, such as pump-c for pump.json."
-        ),
+        output_path("The folder; by default, such as pump-c for pump.json."),
     ] = None,
-    name: Annotated[str, typer.Option(help="Names the files, and starts each symbol.")] = "model",
-    bits: Annotated[int | None, typer.Option(help="Of integers: 16 (the default) or 8.")] = None,
+    name: Annotated[str, Parameter(help="Names the files, and starts each symbol.")] = "model",
+    bits: Annotated[int | None, Parameter(help="Of integers: 16 (the default) or 8.")] = None,
     parallel: Annotated[
-        int | None, typer.Option(min=1, help="Units at work at once in Verilog; 1 by default.")
+        int | None, POSITIVE, Parameter(help="Units at work at once in Verilog; 1 by default.")
     ] = None,
     data: Annotated[
-        Path | None, typer.Option(help="Measure the integers' agreement on this table's rows.")
+        Path | None, Parameter(help="Measure the integers' agreement on this table's rows.")
     ] = None,
     as_json: Json = False,
-    *,
-    reading: Reading,
+    reading: Reading = Reading(),
 ) -> None:
     """Write the model, with its input coding, as code that `verify` can check.
 

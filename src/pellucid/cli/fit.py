@@ -4,46 +4,55 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from cyclopts import Parameter
 
 from pellucid.cli import console
-from pellucid.cli.backpropagation import Training as Backpropagation
-from pellucid.cli.methods import ESTIMATORS, Budgets, Costs, Method, Units, make_estimator
-from pellucid.cli.options import DataFile, Holdout, Jobs, Json, Reading, Roles, Seed
+from pellucid.cli.backpropagation import Backpropagation
+from pellucid.cli.methods import Budgets, Costs, Units
+from pellucid.cli.options import (
+    DataFile,
+    Holdout,
+    Jobs,
+    Json,
+    Reading,
+    Roles,
+    Seed,
+    output_path,
+)
+from pellucid.estimators.methods import METHODS, Method, make_estimator
 from pellucid.files import check_output, check_replaceable
 
 if TYPE_CHECKING:
     from pellucid.evaluate.fitting import Fitted
 
-Output = Annotated[
-    Path | None, typer.Option("--output", "-o", help="The model file; DATA's name with .json.")
-]
+Output = Annotated[Path | None, output_path("The model file; DATA's name with .json.")]
 MethodOption = Annotated[
-    Method | None, typer.Option(help="By default, prototype for classes and rbf for quantities.")
+    Method | None, Parameter(help="By default, prototype for classes and rbf for quantities.")
 ]
-ReportFile = Annotated[Path | None, typer.Option("--report", help="Also write an HTML report.")]
+ReportFile = Annotated[Path | None, Parameter("--report", help="Also write an HTML report.")]
 Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Pass over the rows on this Dask cluster.")
+    str | None, Parameter(metavar="ADDRESS", help="Pass over the rows on this Dask cluster.")
 ]
 
 
 def fit(
     data: DataFile,
-    output: Output = None,
+    /,
     *,
+    output: Output = None,
     method: MethodOption = None,
     report: ReportFile = None,
     as_json: Json = False,
     seed: Seed = 0,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
-    roles: Roles,
-    holdout: Holdout,
-    budgets: Budgets,
-    costs: Costs,
-    units: Units,
-    backpropagation: Backpropagation,
-    reading: Reading,
+    roles: Roles = Roles(),
+    holdout: Holdout = Holdout(),
+    budgets: Budgets = Budgets(),
+    costs: Costs = Costs(),
+    units: Units = Units(),
+    backpropagation: Backpropagation = Backpropagation(),
+    reading: Reading = Reading(),
 ) -> None:
     """Train a network on a labelled table, score it on held-out rows, and save it."""
     started = time.monotonic()
@@ -60,11 +69,10 @@ def fit(
 
     with console.progress("Reading"):
         training = read_training(data, reading, roles)
-    method = method or next(iter(ESTIMATORS[training.task]))
+    method = method or next(iter(METHODS[training.task]))
     arguments = costs.arguments(training.classes) | backpropagation.arguments(method)
-    estimator = make_estimator(
-        method, training.task, budgets, units, random_state=seed, n_jobs=jobs, **arguments
-    )
+    arguments |= vars(budgets) | vars(units)
+    estimator = make_estimator(method, training.task, random_state=seed, n_jobs=jobs, **arguments)
     with backpropagation.checkpointed(method, output):
         fitted = train(estimator, training, holdout, reading, scheduler)
         fitted.model.save(output)

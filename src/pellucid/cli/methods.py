@@ -1,48 +1,32 @@
-"""The estimators' arguments as options, and the estimator that they describe."""
+"""The estimators' arguments as options."""
 
-import inspect
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
-from typing import Annotated, Any, Literal
+from dataclasses import dataclass
+from typing import Any
 
-import pellucid
-from pellucid.tables.options import Task
-
-Method = Literal["prototype", "rbf", "perceptron", "hard-core"]
-
-ESTIMATORS: dict[Task, dict[Method, str]] = {  # each task's first method is its default
-    "classification": {
-        "prototype": "PrototypeClassifier",
-        "rbf": "RBFClassifier",
-        "perceptron": "PerceptronClassifier",
-        "hard-core": "HardCoreClassifier",
-    },
-    "regression": {"rbf": "RBFRegressor", "perceptron": "PerceptronRegressor"},
-}
+from pellucid.cli.options import panel
 
 
+@panel("Budgets")
 @dataclass(frozen=True)
 class Budgets:
-    """Budgets"""
+    max_bytes: int | None = None
+    """The most bytes of constants that the network may need."""
+    max_features: int | None = None
+    """The most columns that the network may read."""
+    max_seconds: float | None = None
+    """Stop training after this long, scoring included."""
 
-    max_bytes: Annotated[int | None, "The most bytes of constants that the network may need."] = (
-        None
-    )
-    max_features: Annotated[int | None, "The most columns that the network may read."] = None
-    max_seconds: Annotated[float | None, "Stop training after this long, scoring included."] = None
 
-
+@panel("What mistakes cost")
 @dataclass(frozen=True)
 class Costs:
-    """What mistakes cost"""
-
-    class_weight: Annotated[list[str] | None, "CLASS=WEIGHT, or balanced. May be repeated."] = None
-    min_recall: Annotated[
-        list[str] | None, "CLASS=0.95: find at least this share of a class. May be repeated."
-    ] = None
-    false_alarm_rate: Annotated[
-        float | None, "The share of ordinary rows to flag as unfamiliar; 0.01 by default."
-    ] = None
+    class_weight: list[str] | None = None
+    """CLASS=WEIGHT, or balanced. May be repeated."""
+    min_recall: list[str] | None = None
+    """CLASS=0.95: find at least this share of a class. May be repeated."""
+    false_alarm_rate: float | None = None
+    """The share of ordinary rows to flag as unfamiliar; 0.01 by default."""
 
     def arguments(self, classes: Collection[Any]) -> dict[str, Any]:
         weights = self.class_weight
@@ -55,41 +39,20 @@ class Costs:
         }
 
 
+@panel("Prototype and RBF networks")
 @dataclass(frozen=True)
 class Units:
-    """Prototype and RBF networks"""
-
-    algorithm: Annotated[
-        str | None,
-        "Prototype: refined or classic. RBF: evolution (classes), genetic (quantities), kmeans "
-        "or interpolation.",
-    ] = None
-    max_error: Annotated[float | None, "The training error that stops classic growth."] = None
-    n_units: Annotated[int | None, "How many RBF units; by default, validation decides."] = None
-    basis: Annotated[
-        str | None, "RBF: gaussian, thin_plate, multiquadric or inverse_multiquadric."
-    ] = None
-    refine: Annotated[bool | None, "Whether gradient descent tunes the RBF units."] = None
-
-
-def make_estimator(method: Method | None, task: Task, *options: Any, **arguments: Any) -> Any:
-    """`options` are dataclasses of further arguments. An argument of None keeps its default."""
-    methods = ESTIMATORS[task]
-    method = method or next(iter(methods))
-    if method not in methods:
-        raise ValueError(
-            f"--method {method} predicts classes, but the target is a quantity. Use --method "
-            f"{' or '.join(methods)}, or pass --task classification."
-        )
-    kind = getattr(pellucid, methods[method])
-    for group in options:
-        arguments |= asdict(group)
-    given = {name: value for name, value in arguments.items() if value is not None}
-    for name in given.keys() - inspect.signature(kind).parameters:
-        raise ValueError(
-            f"--{name.replace('_', '-')} does not apply to --method {method} for {task}."
-        )
-    return kind(**given)
+    algorithm: str | None = None
+    """Prototype: refined or classic. RBF: evolution (classes), genetic (quantities), kmeans or
+    interpolation."""
+    max_error: float | None = None
+    """The training error that stops classic growth."""
+    n_units: int | None = None
+    """How many RBF units; by default, validation decides."""
+    basis: str | None = None
+    """RBF: gaussian, thin_plate, multiquadric or inverse_multiquadric."""
+    refine: bool | None = None
+    """Whether gradient descent tunes the RBF units."""
 
 
 def _by_class(option: str, pairs: list[str] | None, classes: Collection[Any]) -> Any:

@@ -1,67 +1,49 @@
 """The arguments and options that commands share."""
 
-import functools
-import inspect
-from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated
 
-import typer
+from cyclopts import Group, Parameter, validators
 
-from pellucid.cli.errors import reported
-from pellucid.tables.options import Reading as Reading
-from pellucid.tables.options import Roles as Roles
+from pellucid.tables import options
 
-_DATA = typer.Argument(metavar="DATA", help="A table, or - for standard input.", show_default=False)
 
+def panel(title: str) -> Parameter:
+    """Spread a dataclass's fields into options, under a title. Their docstrings are the help."""
+    return Parameter(name="*", group=Group.create_ordered(title))
+
+
+def switch(name: str, text: str) -> Parameter:
+    return Parameter(name, help=text, negative=())
+
+
+def argument(name: str, text: str) -> Parameter:
+    return Parameter(name, help=text, allow_leading_hyphen=False)
+
+
+def output_path(text: str) -> Parameter:
+    return Parameter(["--output", "-o"], help=text)
+
+
+POSITIVE = Parameter(validator=validators.Number(gte=1))
+_DATA = argument("DATA", "A table, or - for standard input.")
 DataFile = Annotated[Path, _DATA]
 OptionalDataFile = Annotated[Path | None, _DATA]
-ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file from `fit`.")]
-Json = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
-Seed = Annotated[int, typer.Option("--seed", min=0, help="The same seed gives the same result.")]
-Jobs = Annotated[int | None, typer.Option("--jobs", help="Threads; every core by default.")]
+ModelFile = Annotated[Path, argument("MODEL", "A model file from `fit`.")]
+Json = Annotated[bool, switch("--json", "Print the figures as JSON.")]
+Seed = Annotated[
+    int, Parameter(help="The same seed gives the same result.", validator=validators.Number(gte=0))
+]
+Jobs = Annotated[int | None, Parameter(help="Threads; every core by default.")]
+Roles = Annotated[options.Roles, panel("Columns, by name or by position from 1")]
+Reading = Annotated[options.Reading, panel("Reading the file")]
 
 
+@panel("The held-out score")
 @dataclass(frozen=True)
 class Holdout:
-    """The held-out score"""
-
-    ordered: Annotated[
-        bool | None,
-        typer.Option(
-            "--ordered/--shuffled",
-            help="Score on the last rows, or on random ones. By default, the rows decide.",
-        ),
-    ] = None
-    test: Annotated[Path | None, "Score on this file instead."] = None
-
-
-def as_command(function: Callable[..., None]) -> Callable[..., None]:
-    """Report the function's errors, and spread each dataclass parameter into a panel of options."""
-    own = inspect.signature(function).parameters
-    groups: dict[str, Any] = {k: p.annotation for k, p in own.items() if is_dataclass(p.annotation)}
-
-    @functools.wraps(function)
-    def command(**given: Any) -> None:
-        with reported():
-            for name, group in groups.items():
-                given[name] = group(
-                    **{field.name: given.pop(field.name) for field in fields(group)}
-                )
-            function(**given)
-
-    parameters = [parameter for name, parameter in own.items() if name not in groups]
-    parameters += [_option(group, field) for group in groups.values() for field in fields(group)]
-    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return command
-
-
-def _option(group: type, field: Any) -> inspect.Parameter:
-    kind, detail = get_args(field.type)
-    option = typer.Option(help=detail) if isinstance(detail, str) else detail
-    option.rich_help_panel = group.__doc__
-    keyword = inspect.Parameter.KEYWORD_ONLY
-    annotation = Annotated[kind, option]  # type: ignore[valid-type]
-    return inspect.Parameter(field.name, keyword, default=field.default, annotation=annotation)
+    ordered: Annotated[bool | None, Parameter(negative="--shuffled")] = None
+    """Score on the last rows, or on random ones. By default, the rows decide."""
+    test: Path | None = None
+    """Score on this file instead."""

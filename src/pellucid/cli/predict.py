@@ -3,10 +3,17 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from cyclopts import Parameter
 
-from pellucid.cli import console, import_numba_quickly
-from pellucid.cli.options import DataFile, Jobs, ModelFile, Reading
+from pellucid.cli import console
+from pellucid.cli.options import (
+    DataFile,
+    Jobs,
+    ModelFile,
+    Reading,
+    output_path,
+    switch,
+)
 
 if TYPE_CHECKING:
     import polars as pl
@@ -15,30 +22,25 @@ if TYPE_CHECKING:
     from pellucid.network.model import Model
     from pellucid.network.schema.batches import Batch
 
-Output = Annotated[
-    Path | None, typer.Option("--output", "-o", help="The CSV file; standard output by default.")
-]
+Output = Annotated[Path | None, output_path("The CSV file; standard output by default.")]
 Keep = Annotated[
-    list[str] | None, typer.Option("--keep", help="Copy this column, such as an id, to the output.")
+    list[str] | None, Parameter("--keep", help="Copy this column, such as an id, to the output.")
 ]
-Probabilities = Annotated[
-    bool, typer.Option("--probabilities", help="Add each class's probability.")
-]
-Status = Annotated[
-    bool, typer.Option("--status/--no-status", help="Say if a row is ok, unsure or unfamiliar.")
-]
+Probabilities = Annotated[bool, switch("--probabilities", "Add each class's probability.")]
+Status = Annotated[bool, Parameter(help="Say if a row is ok, unsure or unfamiliar.")]
 
 
 def predict(
     model_file: ModelFile,
     data: DataFile,
-    output: Output = None,
+    /,
     *,
+    output: Output = None,
     keep: Keep = None,
     probabilities: Probabilities = False,
     status: Status = True,
     jobs: Jobs = None,
-    reading: Reading,
+    reading: Reading = Reading(),
 ) -> None:
     """Predict every row of a table, in order. The answer is in the column `prediction`."""
     from pellucid.files import check_output, check_replaceable
@@ -50,7 +52,6 @@ def predict(
     check_output(output, model_file, data)
     check_replaceable(output, "prediction", "a table of predictions")
     model, rows = load(model_file), 0
-    import_numba_quickly()
     if probabilities and model.task == "regression":
         raise ValueError("A regression model has no probabilities; leave out --probabilities.")
     with csv_writer(output) as write:

@@ -3,25 +3,30 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from pellucid.cli import console
-from pellucid.cli.options import DataFile, ModelFile, Reading
+from pellucid.cli.options import (
+    DataFile,
+    ModelFile,
+    Reading,
+    output_path,
+    switch,
+)
 
 
 def report(
     model_file: ModelFile,
     data: DataFile,
+    /,
+    *,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help="The HTML file; by default, beside the model."),
+        output_path("The HTML file; by default, beside the model."),
     ] = None,
     show_rows: Annotated[
         bool,
-        typer.Option("--show-rows", help="List the worst mistakes, and profile tiny clusters."),
+        switch("--show-rows", "List the worst mistakes, and profile tiny clusters."),
     ] = False,
-    *,
-    reading: Reading,
+    reading: Reading = Reading(),
 ) -> None:
     """Write a report to read and sign: one HTML file that works offline.
 

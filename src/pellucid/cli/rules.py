@@ -4,30 +4,35 @@ import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from pellucid.cli import console
 from pellucid.cli.console import percent
-from pellucid.cli.options import Json, ModelFile, OptionalDataFile, Reading
+from pellucid.cli.options import (
+    Json,
+    ModelFile,
+    OptionalDataFile,
+    Reading,
+    switch,
+)
 
 if TYPE_CHECKING:
     from pellucid.explain import RuleList
     from pellucid.network.model import Model
 
 Exact = Annotated[
-    bool, typer.Option("--exact", help="Print the network's precise decision procedure instead.")
+    bool, switch("--exact", "Print the network's precise decision procedure instead.")
 ]
-Markdown = Annotated[bool, typer.Option("--markdown", help="Print Markdown.")]
+Markdown = Annotated[bool, switch("--markdown", "Print Markdown.")]
 
 
 def rules(
     model_file: ModelFile,
     data: OptionalDataFile = None,
+    /,
     *,
     exact: Exact = False,
     markdown: Markdown = False,
     as_json: Json = False,
-    reading: Reading,
+    reading: Reading = Reading(),
 ) -> None:
     """Print a classifier as IF-THEN rules, counted on DATA or else on its training rows."""
     if markdown and as_json:

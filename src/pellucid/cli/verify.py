@@ -4,23 +4,28 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from pellucid.cli import console
-from pellucid.cli.options import Json, OptionalDataFile, Reading
+from pellucid.cli.options import (
+    Json,
+    OptionalDataFile,
+    Reading,
+    argument,
+    switch,
+)
 
 
 def verify(
-    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A folder from `export`.")],
+    folder: Annotated[Path, argument("FOLDER", "A folder from `export`.")],
     data: OptionalDataFile = None,
+    /,
+    *,
     cortex_m: Annotated[
         bool,
-        typer.Option("--cortex-m", help="Run C on an emulated Cortex-M4F, and measure it there."),
+        switch("--cortex-m", "Run C on an emulated Cortex-M4F, and measure it there."),
     ] = False,
     as_json: Json = False,
-    *,
-    reading: Reading,
-) -> None:
+    reading: Reading = Reading(),
+) -> int:
     """Build and run each export in FOLDER, and compare it with Python.
 
     Without DATA, it uses the export's own synthetic rows, which include ties, gaps and extremes.
@@ -57,5 +62,4 @@ def verify(
     passed = all(result["passed"] for result in results)
     if as_json:
         console.say_json({"passed": passed, "exports": results})
-    if not passed:
-        raise typer.Exit(1)
+    return 0 if passed else 1

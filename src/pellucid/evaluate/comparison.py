@@ -15,8 +15,9 @@ from msgspec.structs import replace
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
-from pellucid.cli.methods import ESTIMATORS, Budgets, Method, make_estimator
+from pellucid.cli.methods import Budgets
 from pellucid.cli.options import Holdout, Reading
+from pellucid.estimators.methods import METHODS, Method, make_estimator
 from pellucid.evaluate.holdout import fit_on, held_out_score, plan_holdout
 from pellucid.evaluate.peers import peer_bytes, peers
 from pellucid.kernels.threads import thread_count
@@ -70,9 +71,9 @@ class Contest:
             budgets = dataclasses.replace(budgets, max_seconds=budgets.max_seconds / fits)
         own: dict[str, Any] = {
             name: make_estimator(
-                name, training.task, budgets, random_state=self.seed, n_jobs=self.jobs
+                name, training.task, random_state=self.seed, n_jobs=self.jobs, **vars(budgets)
             )
-            for name in methods or ESTIMATORS[training.task]
+            for name in methods or METHODS[training.task]
         }
         others = peers(training.X, training.task, len(training.targets), self.seed)
         results: list[Result] = []

@@ -63,7 +63,9 @@ def train(
         else:
             estimator, outcome = _score_and_fit(estimator, training, plan, show, bool(scheduler))
             score = outcome and outcome.score
-    model = replace(estimator.model_, dialect=Dialect(file_columns=tuple(training.schema.names)))
+    model, names = estimator.model_, training.schema.names
+    if names != [*model.features, *training.targets]:
+        model = replace(model, dialect=Dialect(file_columns=tuple(names)))
     if holdout.test:
         with _blaming(holdout.test):
             score = replace(score_file(model, holdout.test, reading), split=plan.name)

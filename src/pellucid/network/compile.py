@@ -13,7 +13,7 @@ from pellucid.network.coding import GAP, Curve, Flag, Input, Lookup, Step
 from pellucid.network.layers import Activation, Array, Dense, Distance, GroupMinimum, Layer, Product
 
 
-class _Stage(NamedTuple):
+class _Operation(NamedTuple):
     """Fields after `counts` are arrays, or scalars that hold for every unit or link."""
 
     operation: int
@@ -62,13 +62,13 @@ def compile_network(
     )
 
 
-def _coding(inputs: Sequence[Input]) -> _Stage:
+def _coding(inputs: Sequence[Input]) -> _Operation:
     """`gain` is an input's value for a gap. Each of its links has its kind for a source."""
     kinds, terms, factors, gain, bias = zip(*map(_coded, inputs), strict=True)
     counts, place = np.array(list(map(len, terms))), [coded.column for coded in inputs]
     term, factor = (np.fromiter(chain.from_iterable(x), float) for x in (terms, factors))
     source = np.repeat(kinds, counts)
-    return _Stage(forward.CODE, len(inputs), counts, source, factor, term, place, gain, bias)
+    return _Operation(forward.CODE, len(inputs), counts, source, factor, term, place, gain, bias)
 
 
 def _coded(coded: Input) -> tuple[int, Sequence[float], Sequence[float], float, float]:
@@ -86,39 +86,41 @@ def _coded(coded: Input) -> tuple[int, Sequence[float], Sequence[float], float, 
             return forward.LOOKUP, values, values, fill, 0
 
 
-def _steps(layer: Layer, n_in: int, after: Layer | None) -> Iterator[_Stage]:
+def _steps(layer: Layer, n_in: int, after: Layer | None) -> Iterator[_Operation]:
     width = layer.width(n_in)
     match layer:
         case Dense(weights, bias):
             linked = weights != 0
             source = linked.nonzero()[1]
-            yield _Stage(forward.DENSE, width, linked.sum(1), source, weights[linked], bias=bias)
+            yield _Operation(
+                forward.DENSE, width, linked.sum(1), source, weights[linked], bias=bias
+            )
         case Distance():
             yield from _distance(layer, after)
         case Activation(kind, slope, span):
             kinds, slopes, chosen = np.full(n_in, LINEAR), np.ones(n_in), slice(*span or (n_in,))
             kinds[chosen], slopes[chosen] = ACTIVATIONS.index(kind), slope
-            yield _Stage(forward.ACTIVATE, width, np.zeros(n_in), place=kinds, gain=slopes)
+            yield _Operation(forward.ACTIVATE, width, np.zeros(n_in), place=kinds, gain=slopes)
         case GroupMinimum():
-            yield _Stage(forward.GROUP, width, np.zeros(n_in), place=layer.groups, gain=-1)
+            yield _Operation(forward.GROUP, width, np.zeros(n_in), place=layer.groups, gain=-1)
         case Product(factors):
             counts = np.array([len(pair) for pair in factors])
-            yield _Stage(forward.PRODUCT, width, counts, list(chain.from_iterable(factors)))
+            yield _Operation(forward.PRODUCT, width, counts, list(chain.from_iterable(factors)))
 
 
-def _distance(layer: Distance, after: Layer | None) -> Iterator[_Stage]:
+def _distance(layer: Distance, after: Layer | None) -> Iterator[_Operation]:
     """Each unit competes for an output: its class's if a group minimum follows, else its own."""
     units, n_in = layer.centres.shape
     roots = np.sqrt(layer.relevances)
     centres = layer.centres * roots
     if len(roots) == 1:  # scaling the inputs once saves a multiplication a link
         if (roots != 1).any():
-            yield _Stage(forward.ACTIVATE, n_in, np.zeros(n_in), place=LINEAR, gain=roots[0])
-        step = _Stage(forward.PLAIN_DISTANCE, units, np.full(units, n_in), term=centres.ravel())
+            yield _Operation(forward.ACTIVATE, n_in, np.zeros(n_in), place=LINEAR, gain=roots[0])
+        step = _Operation(forward.PLAIN_DISTANCE, units, np.full(units, n_in), term=centres.ravel())
     else:
         linked = roots != 0
         source = linked.nonzero()[1]
-        step = _Stage(
+        step = _Operation(
             forward.DISTANCE, units, linked.sum(1), source, roots[linked], -centres[linked]
         )
     if isinstance(after, GroupMinimum):

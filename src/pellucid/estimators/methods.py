@@ -1,0 +1,37 @@
+"""The methods by name, and the estimator that each is for each task. Nothing heavy is imported."""
+
+import inspect
+from typing import Any, Literal
+
+import pellucid
+from pellucid.errors import setting
+
+Method = Literal["prototype", "rbf", "perceptron", "hard-core"]
+METHODS: dict[str, dict[Method, str]] = {  # each task's first method is its default
+    "classification": {
+        "prototype": "PrototypeClassifier",
+        "rbf": "RBFClassifier",
+        "perceptron": "PerceptronClassifier",
+        "hard-core": "HardCoreClassifier",
+    },
+    "regression": {"rbf": "RBFRegressor", "perceptron": "PerceptronRegressor"},
+}
+
+
+def make_estimator(method: Method | None, task: str, **arguments: Any) -> Any:
+    """An unfitted estimator. A method or an argument of None keeps its default."""
+    methods = METHODS[task]
+    method = method or next(iter(methods))
+    if method not in methods:
+        others = " or ".join(setting("method", name) for name in methods)
+        raise ValueError(
+            f"{setting('method', method)} predicts classes, but the target is a quantity. Use "
+            f"{others}, or pass {setting('task', 'classification')}."
+        )
+    kind = getattr(pellucid, methods[method])
+    given = {name: value for name, value in arguments.items() if value is not None}
+    if foreign := sorted(given.keys() - inspect.signature(kind).parameters):
+        raise ValueError(
+            f"{setting(foreign[0])} does not apply to {setting('method', method)} for {task}."
+        )
+    return kind(**given)
