@@ -16,7 +16,7 @@ from pellucid.kernels.nearest import nearest_centres
 from pellucid.kernels.prototype import Loss
 from pellucid.learn.inputs import plan_inputs
 from pellucid.learn.prototype import trainer
-from pellucid.learn.prototype.state import State
+from pellucid.learn.prototype.state import PrototypeState
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (63, 3, 5), (65, 17, 2), (40_000, 8, 33)])
@@ -52,7 +52,7 @@ def test_the_gradient_matches_finite_differences(dimensions, monkeypatch):
         rng.normal(size=(64, 8)), np.arange(64) % 3, None, None
     )
     inputs = plan_inputs(data, 4)
-    state = State(
+    state = PrototypeState(
         inputs,
         inputs.rises,
         projection=rng.normal(0, 0.3, (dimensions, 8)),
@@ -61,9 +61,9 @@ def test_the_gradient_matches_finite_differences(dimensions, monkeypatch):
         centres=rng.uniform(-0.5, 0.5, (5, 8)),
         roots=rng.uniform(0.3, 0.8, (5, 8)),
         sizes=rng.normal(0, 0.2, (5, 2)),
-        blur=0.0,
+        input_noise=0.0,
     )
-    fitter = trainer.Trainer(data, np.ones(3), inputs, job, rng)
+    fitter = trainer.PrototypeTrainer(data, np.ones(3), inputs, job, rng)
     p = fitter._parameters(state)
     p.state[[optimiser.RIDGE, optimiser.LASSO]] = 0
     fitter._run(state, p, np.zeros(1, np.int32), np.zeros(1, np.float32))

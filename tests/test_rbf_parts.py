@@ -9,7 +9,7 @@ from scipy.special import log_softmax
 from sklearn.datasets import make_blobs
 
 from pellucid.kernels.optimiser import VELOCITY
-from pellucid.kernels.radial import Layers, Rows
+from pellucid.kernels.radial import Layers, RadialRows
 from pellucid.kernels.sweep import compete
 from pellucid.learn.data import Data, Job
 from pellucid.learn.engine.descent import Block, Parameters
@@ -70,8 +70,8 @@ def test_gradients_match_finite_differences(basis, projected, classifies):
     }
 
     def loss(rises, **layers):
-        state = refine.State(
-            basis, empty.inputs.bent(rises), rises, Layers(**layers), empty.blurs, 0.0
+        state = refine.RadialState(
+            basis, empty.inputs.bent(rises), rises, Layers(**layers), empty.input_noise, 0.0
         )
         scores = outputs(state.network(), data.values)
         if classifies:
@@ -81,8 +81,8 @@ def test_gradients_match_finite_differences(basis, projected, classifies):
     refiner = refine.Refiner(data, empty.inputs, Job(), rng)
     blocks = {name: Block(value) for name, value in values.items()}
     parameters = Parameters(variance=Block(np.array([0.7])), **blocks)
-    rows = Rows(refiner.positions, refiner.labels, refiner.noise, 0 * empty.blurs)
-    one_still_step = np.zeros(1, np.int32), np.zeros(1, np.float32)
+    rows = RadialRows(refiner.positions, refiner.labels, refiner.noise, 0 * empty.input_noise)
+    one_still_step = 0, np.zeros(1, np.int32), np.zeros(1, np.float32)
     refine._advance(empty, rows, classifies, parameters, *one_still_step)
     for name, value in values.items():
         gradient = 10 * parameters.view(name, VELOCITY)  # Adam's first velocity is a tenth of it
@@ -95,11 +95,11 @@ def test_noise_spares_classes_that_lie_in_a_faint_direction():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(300, 1)) + 0.03 * rng.normal(size=(300, 8))
     faint, plain = x[:, 0] > x[:, 1], x[:, 0] + rng.normal(size=300) > 0
-    blurs = [
-        empty_state(data_of(x, y.astype(int)), "gaussian", Form(True), rng).blurs[0]
+    noises = [
+        empty_state(data_of(x, y.astype(int)), "gaussian", Form(True), rng).input_noise[0]
         for y in (faint, plain)
     ]
-    assert blurs[0] < blurs[1] / 5
+    assert noises[0] < noises[1] / 5
 
 
 @pytest.mark.parametrize("shape", [(30, 5), (5, 30)])

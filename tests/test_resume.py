@@ -9,7 +9,7 @@ from commands import run
 from sklearn.datasets import make_moons
 
 from pellucid import HardCoreClassifier, PerceptronClassifier, PerceptronRegressor, load
-from pellucid.learn.engine.checkpoint import Journal
+from pellucid.learn.engine import descent
 
 X, y = make_moons(200, noise=0.2, random_state=0)
 GIVEN = {"hidden_layer_sizes": (6,), "max_iter": 30}
@@ -81,12 +81,12 @@ def command(tmp_path, monkeypatch):
 @pytest.mark.parametrize("method", ["perceptron", "hard-core"])
 def test_the_command_resumes_in_its_first_fit_and_in_its_last(method, command, monkeypatch):
     command, epochs = [*command, "--method", method], []
-    monkeypatch.setattr(Journal, "heed_interrupt", lambda _: epochs.append(1))
+    monkeypatch.setattr(descent, "raise_if_cancelled", lambda: epochs.append(1))
     expected, count = run(*command, "--json").json, len(epochs)
     unbroken = load("moons.json").hash
     for after in (3, count - 3):
         with monkeypatch.context() as patch:
-            patch.setattr(Journal, "heed_interrupt", interrupter(after))
+            patch.setattr(descent, "raise_if_cancelled", interrupter(after))
             stopped = run(*command)
         assert stopped.code == 130 and "--resume" in stopped.err
         assert "--resume" in run(*command).err  # starting afresh would overwrite the checkpoint

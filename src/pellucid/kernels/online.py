@@ -11,8 +11,17 @@ import numpy as np
 from pellucid.kernels.dense import PART
 from pellucid.kernels.jit import inline, kernel
 from pellucid.kernels.optimiser import VELOCITY
-from pellucid.kernels.perceptron import SOFTMAX, Net, Rule, Scratch, carry, padded, respond
+from pellucid.kernels.perceptron import (
+    SOFTMAX,
+    EpochConfig,
+    Layout,
+    Scratch,
+    carry,
+    padded,
+    respond,
+)
 from pellucid.kernels.rows import SIDE, arrange, totals
+from pellucid.kernels.training import class_error
 from pellucid.kernels.vector import (
     Doubles,
     Floats,
@@ -46,7 +55,7 @@ def _moved(state: Floats, at: int, push: Vector, momentum: Real, count: int) -> 
 
 @inline
 def _units(
-    state: Floats, net: Net, i: int, x: Floats, work: Floats, momentum: Real, k: int, count: int
+    state: Floats, net: Layout, i: int, x: Floats, work: Floats, momentum: Real, k: int, count: int
 ) -> None:
     """Update `count` units from k for the row before, and give their outputs for the inputs `x`."""
     n_in, width, start = net.layers[i, 0], padded(net.layers[i, 1]), net.layers[i, 2] + k
@@ -66,7 +75,7 @@ def _units(
 
 
 @inline
-def _forward(state: Floats, net: Net, i: int, x: Floats, work: Floats, momentum: Real) -> None:
+def _forward(state: Floats, net: Layout, i: int, x: Floats, work: Floats, momentum: Real) -> None:
     n_in, n_out = net.layers[i, 0], net.layers[i, 1]
     for k in range(0, n_out, PART):
         if n_out - k > SIDE:
@@ -78,7 +87,9 @@ def _forward(state: Floats, net: Net, i: int, x: Floats, work: Floats, momentum:
 
 
 @inline
-def _backward(state: Floats, net: Net, i: int, lanes: Floats, steps: Floats, below: Floats) -> None:
+def _backward(
+    state: Floats, net: Layout, i: int, lanes: Floats, steps: Floats, below: Floats
+) -> None:
     """Carry layer i's steps to the layer below."""
     n_in, width, start = net.layers[i, 0], padded(net.layers[i, 1]), net.layers[i, 2]
     for j in range(0, n_in, SIDE):
@@ -100,7 +111,9 @@ def _backward(state: Floats, net: Net, i: int, lanes: Floats, steps: Floats, bel
 
 
 @inline
-def _judge(net: Net, given: Floats, lanes: Floats, y: Floats, rate: Real, steps: Floats) -> float:
+def _loss_gradient(
+    net: Layout, given: Floats, lanes: Floats, y: Floats, rate: Real, steps: Floats
+) -> float:
     """Set the outputs' steps (−rate · gradient), and return the row's squared error."""
     n_out = net.layers[-1, 1]
     share, errors = np.float32(1), splat(0.0, SIDE)
@@ -116,10 +129,11 @@ def _judge(net: Net, given: Floats, lanes: Floats, y: Floats, rate: Real, steps:
         share /= total(whole)
     for k in range(0, n_out, SIDE):
         unit, value = load_at(lanes, 0, SIDE) + k, load_at(y, k, SIDE) * share
-        wanted = (
-            where(unit == given[1], 1.0, 0.0) if net.classifies else load_at(given, 1 + k, SIDE)
-        )
-        gap = where(unit < n_out, value - wanted, 0.0)
+        if net.classifies:
+            gap = class_error(value, unit, given[1])
+        else:
+            gap = value - load_at(given, 1 + k, SIDE)
+        gap = where(unit < n_out, gap, 0.0)
         errors = fma(gap, gap, errors)
         step = carry(net.output, net.slope, value, gap * (-rate * given[0]))
         store_at(steps, k, where(abs(step) < _TINY, _TINY, step))
@@ -131,23 +145,23 @@ def train_online(
     state: Floats,
     epoch: int,
     rate: float,
-    net: Net,
-    rule: Rule,
+    net: Layout,
+    config: EpochConfig,
     rows: Floats,
     scratch: Scratch,
     figures: Doubles,
 ) -> None:
     """One epoch over the training rows. A row may be read up to SIDE numbers past its end."""
-    arrange(scratch.order, rule.n_train * rule.shuffle, rule.seed + epoch)
-    _epoch(state, np.float32(rate), net, rule, rows, scratch, figures)
+    arrange(scratch.order, config.n_train * config.shuffle, config.seed + epoch)
+    _epoch(state, np.float32(rate), net, config, rows, scratch, figures)
 
 
 @inline
 def _epoch(
     state: Floats,
     rate: Real,
-    net: Net,
-    rule: Rule,
+    net: Layout,
+    config: EpochConfig,
     rows: Floats,
     scratch: Scratch,
     figures: Doubles,
@@ -155,16 +169,16 @@ def _epoch(
     """Inlined, so that its many views cost no reference counting."""
     depth, work = len(net.layers), scratch.by_layer
     momentum = np.float32(_FIRST_ROW)
-    for n in range(rule.n_train + 1):
-        row = rows[scratch.order[n if n < rule.n_train else 0]]
+    for n in range(config.n_train + 1):
+        row = rows[scratch.order[n if n < config.n_train else 0]]
         for i in range(depth):
             _forward(state, net, i, work[i - 1, _OUTPUTS] if i else row, work[i], momentum)
-        if n == rule.n_train:  # this pass only made the last update
+        if n == config.n_train:  # this pass only made the last update
             break
-        momentum = np.float32(rule.momentum)
+        momentum = np.float32(config.momentum)
 
         given, top = row[net.layers[0, 0] + 1 :], work[depth - 1]
-        error = _judge(net, given, scratch.lanes, top[_OUTPUTS], rate, top[_STEPS])
+        error = _loss_gradient(net, given, scratch.lanes, top[_OUTPUTS], rate, top[_STEPS])
         figures[0] += given[0] * error
         figures[1] = max(figures[1], error)
         figures[2] += error < net.tolerance

@@ -14,7 +14,8 @@ from pellucid.kernels.dense import PART, add_weight_gradient, fill, multiply
 from pellucid.kernels.jit import inline, kernel
 from pellucid.kernels.optimiser import GRADIENT, VALUE, adam, classic
 from pellucid.kernels.rows import arrange, noise_at, transpose
-from pellucid.kernels.units import LINEAR, RELU, SIGMOID, TANH, activate, exponentiate
+from pellucid.kernels.training import class_error, softmax
+from pellucid.kernels.units import LINEAR, RELU, SIGMOID, TANH, activate
 from pellucid.kernels.vector import (
     TILE,
     Doubles,
@@ -36,7 +37,7 @@ _HALF = TILE // 2  # so that a batch of 32 costs half a tile
 _NARROW = 4  # outputs, up to which a gradient is cheaper as dot products
 
 
-class Net(NamedTuple):
+class Layout(NamedTuple):
     layers: NDArray[np.intp]  # each: n_in, n_out, its start in the state, its first row in a tile
     hidden: int  # activations
     output: int
@@ -45,7 +46,7 @@ class Net(NamedTuple):
     tolerance: float  # a row with less squared error is recognised
 
 
-class Rule(NamedTuple):
+class EpochConfig(NamedTuple):
     """How an epoch runs."""
 
     n_train: int  # the rows after these validate
@@ -109,7 +110,7 @@ def _place(layer: NDArray[np.intp]) -> tuple[int, int, tuple[int, int]]:
 
 
 @inline
-def _forward(state: Floats, net: Net, scratch: Scratch, lanes: int) -> None:
+def _forward(state: Floats, net: Layout, scratch: Scratch, lanes: int) -> None:
     for i in range(len(net.layers)):
         n_in, n_out, _, first = net.layers[i]
         x, out = scratch.values[first:], scratch.values[first + n_in + 1 :]
@@ -124,19 +125,19 @@ def _forward(state: Floats, net: Net, scratch: Scratch, lanes: int) -> None:
 
 
 @inline
-def _judge(net: Net, scratch: Scratch, n_rows: int, figures: Doubles) -> None:
+def _loss_gradient(net: Layout, scratch: Scratch, n_rows: int, figures: Doubles) -> None:
     """Set the outputs' gradients, and add to the summed error, the largest and the recognised."""
     n_in, n_out, _, first = net.layers[-1]
     outputs, deltas = scratch.values[first + n_in + 1 :], scratch.deltas[first + n_in + 1 :]
     given = scratch.given
     real = load_at(scratch.lanes, 0, TILE) < n_rows
     weight, label = where(real, load(given, 0), 0.0), load(given, 1)
-    share, error = splat(1.0, TILE), splat(0.0, TILE)
+    error = splat(0.0, TILE)
     if net.output == SOFTMAX:
-        share = 1.0 / exponentiate(outputs, n_out)
+        softmax(outputs, n_out)
     for k in range(n_out):
-        y = load(outputs, k) * share
-        gap = y - (where(label == k, 1.0, 0.0) if net.classifies else load(given, 1 + k))
+        y = load(outputs, k)
+        gap = class_error(y, k, label) if net.classifies else y - load(given, 1 + k)
         gap = where(real, where(abs(gap) < 1e-12, 0.0, gap), 0.0)  # denormal numbers are slow
         error = fma(gap, gap, error)
         store(deltas, k, carry(net.output, net.slope, y, gap * weight))
@@ -149,7 +150,7 @@ def _judge(net: Net, scratch: Scratch, n_rows: int, figures: Doubles) -> None:
 
 
 @inline
-def _backward(state: Floats, net: Net, scratch: Scratch, n_rows: int, to_inputs: bool) -> None:
+def _backward(state: Floats, net: Layout, scratch: Scratch, n_rows: int, to_inputs: bool) -> None:
     for i in range(len(net.layers) - 1, -1, -1):
         n_in, n_out, _, first = net.layers[i]
         x, back = scratch.values[first:], scratch.deltas[first:]
@@ -176,8 +177,8 @@ def train(
     step: int,
     epoch: int,
     rates: Floats,
-    net: Net,
-    rule: Rule,
+    net: Layout,
+    config: EpochConfig,
     segments: Segments,
     rows: Floats,
     scratch: Scratch,
@@ -190,47 +191,47 @@ def train(
     """
     n_in, bends = net.layers[0, 0], len(segments.rises) > 0
     for e in range(len(rates)):
-        arrange(scratch.order, rule.n_train * rule.shuffle, rule.seed + epoch + e)
+        arrange(scratch.order, config.n_train * config.shuffle, config.seed + epoch + e)
         start = 0
         while start < len(rows):
-            held = start >= rule.n_train
-            stop = len(rows) if held else min(start + rule.batch, rule.n_train)
+            held = start >= config.n_train
+            stop = len(rows) if held else min(start + config.batch, config.n_train)
             learns = not held and rates.shape[1] > 0
             for first in range(start, stop, TILE):
                 n_rows = min(TILE, stop - first)
-                key = (rule.seed + epoch + e << 40) + first * len(scratch.values)
+                key = (config.seed + epoch + e << 40) + first * len(scratch.values)
                 chosen = scratch.order[first : first + n_rows]
                 transpose(rows, chosen, rows.shape[1], scratch.batch)
                 for k in range(len(scratch.given)):
                     store(scratch.given, k, load(scratch.batch, n_in + 1 + k))
                 if bends:
                     curves_forward(scratch.batch, segments, scratch.values)
-                for j in range(rule.n_noisy if learns else 0):
-                    blur = noise_at(scratch.pool, key + j)
-                    store(scratch.values, j, fma(blur, rule.noise, load(scratch.values, j)))
+                for j in range(config.n_noisy if learns else 0):
+                    noise = noise_at(scratch.pool, key + j)
+                    store(scratch.values, j, fma(noise, config.noise, load(scratch.values, j)))
                 _forward(state, net, scratch, n_rows)
-                _judge(net, scratch, n_rows, figures[e, np.intp(held)])
+                _loss_gradient(net, scratch, n_rows, figures[e, np.intp(held)])
                 if learns:
                     if bends and n_rows < TILE:
                         fill(scratch.deltas, n_in, 0.0)
                     _backward(state, net, scratch, n_rows, bends)
                     if bends:
                         curves_backward(scratch.batch, segments, scratch.deltas)
-            if learns and rule.updates:
+            if learns and config.updates:
                 step += 1
-                _update(state, rule, step, rates[e, start // rule.batch], stop - start)
+                _update(state, config, step, rates[e, start // config.batch], stop - start)
             start = stop
 
 
 @inline
-def _update(state: Floats, rule: Rule, step: int, rate: float, n_rows: int) -> None:
-    if rule.adaptive:
+def _update(state: Floats, config: EpochConfig, step: int, rate: float, n_rows: int) -> None:
+    if config.adaptive:
         adam(state, step, rate, 1.0 / n_rows)
     else:
-        classic(state, rate, rule.momentum, 1.0 / n_rows)
+        classic(state, rate, config.momentum, 1.0 / n_rows)
 
 
 @kernel
-def update(state: Floats, rule: Rule, step: int, rate: float, n_rows: int) -> None:
+def update(state: Floats, config: EpochConfig, step: int, rate: float, n_rows: int) -> None:
     """Follow the gradient that `train` has summed over this many rows."""
-    _update(state, rule, step, rate, n_rows)
+    _update(state, config, step, rate, n_rows)

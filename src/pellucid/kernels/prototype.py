@@ -1,7 +1,7 @@
 """Training a prototype network: curves, an optional projection, distances and class minima.
 
 The loss is cross-entropy over the negated class minima. Each row counts in proportion to its
-class's probability to the power `trust`, so that a wrong label soon stops pulling (generalised
+class's probability to the power `robustness`, so that a wrong label soon stops pulling (generalised
 cross-entropy: Zhang and Sabuncu, 2018). Only the nearest cluster of a contending class has a
 gradient, so the backward pass visits single rows, with its lanes across the inputs.
 """
@@ -14,6 +14,7 @@ from pellucid.kernels.curves import Segments, curves_backward, curves_forward
 from pellucid.kernels.dense import add_products, add_weight_gradient, fill
 from pellucid.kernels.jit import inline, kernel
 from pellucid.kernels.optimiser import adam
+from pellucid.kernels.training import class_error, next_noise
 from pellucid.kernels.units import Links, exponentiate, weighted_distance
 from pellucid.kernels.vector import (
     TILE,
@@ -49,7 +50,7 @@ class Clusters(NamedTuple):
     sizes: Floats
 
 
-class Net(NamedTuple):
+class PrototypeNet(NamedTuple):
     segments: Segments
     logs: Floats  # of the segments' rises
     projection: Floats  # (m, inputs); its outputs follow the inputs in the tile
@@ -61,22 +62,22 @@ class Net(NamedTuple):
     anchors: Clusters  # roots and sizes are pulled to their means over the clusters
 
 
-class Rows(NamedTuple):
+class PrototypeRows(NamedTuple):
     positions: Floats  # (tiles, inputs, TILE)
     labels: Floats  # (tiles, 3, TILE): class, weight, and the row's own noise
     noise: Floats  # a pool of standard normal numbers, a power of two and a TILE long
-    blur: float  # the noise on every row, in standard deviations
+    input_noise: float  # on every row, in standard deviations
     spans: Floats  # a standard deviation of each input's position
 
 
-class Loss(NamedTuple):
-    trust: float
-    floor: float  # smaller gradients are skipped
-    faint: float  # so are rivals less than this share as likely as the strongest
+class RobustLoss(NamedTuple):
+    robustness: float
+    least_error: float  # smaller gradients are skipped
+    least_rival: float  # so are rivals less than this share as likely as the strongest
 
 
 @inline
-def _link(net: Net, width: int, links: Links, gains: Floats) -> None:
+def _list_links(net: PrototypeNet, width: int, links: Links, gains: Floats) -> None:
     """List the links that are not zero, so that the forward pass costs only what is left."""
     shared, centres, roots, sizes = net.clusters
     e = 0
@@ -93,7 +94,7 @@ def _link(net: Net, width: int, links: Links, gains: Floats) -> None:
 
 
 @inline
-def _bend(net: Net, ranges: Floats) -> None:
+def _apply_curves(net: PrototypeNet, ranges: Floats) -> None:
     """Work out the rises, and keep centres that stand on the inputs within the inputs' ranges."""
     starts, means, rises, _ = net.segments
     for e in range(0, len(rises), PAD):
@@ -114,7 +115,7 @@ def _bend(net: Net, ranges: Floats) -> None:
 
 
 @inline
-def _settle(net: Net) -> None:
+def _finish_gradient(net: PrototypeNet) -> None:
     """Carry the gradients of rises and of whole roots to their parameters, and move the anchors."""
     shared, _, roots, sizes = net.clusters
     for e in range(len(net.logs)):
@@ -137,8 +138,8 @@ def _settle(net: Net) -> None:
 
 
 @inline
-def _compete(
-    x: Floats, net: Net, links: Links, gains: Floats, scores: Floats, nearest: Floats
+def _class_scores(
+    x: Floats, net: PrototypeNet, links: Links, gains: Floats, scores: Floats, nearest: Floats
 ) -> None:
     for c in range(len(scores)):
         best, winner = splat(np.inf, TILE), splat(net.bounds[c], TILE)
@@ -151,7 +152,7 @@ def _compete(
 
 
 @inline
-def _blame(row: Floats, k: int, g: float, net: Net, gain: float, back: Floats) -> None:
+def _backward(row: Floats, k: int, g: float, net: PrototypeNet, gain: float, back: Floats) -> None:
     """Carry the gradient `g` of cluster k's distance to its parameters, and into `back`."""
     centre, root = net.clusters.centres[k], net.clusters.roots[k]
     to_centre, to_root = net.gradient.centres[k], net.gradient.roots[k]
@@ -176,9 +177,9 @@ def train(
     step: int,
     order: Ints,
     rates: Floats,
-    net: Net,
-    rows: Rows,
-    loss: Loss,
+    net: PrototypeNet,
+    rows: PrototypeRows,
+    loss: RobustLoss,
     survey: Floats,
 ) -> None:
     """Cut the tiles of `order` into one batch for each of `rates`, and step after each.
@@ -196,7 +197,7 @@ def train(
         (2 * depth + 2 * n_classes + n_in + 2 * padded) * TILE + 2 * slots + n_clusters, np.float32
     )
     tiles = real[: (2 * depth + 2 * n_classes + n_in + 2 * padded) * TILE].reshape((-1, TILE))
-    x, to_x, blurred = tiles[:depth], tiles[depth : 2 * depth], tiles[2 * depth : 2 * depth + n_in]
+    x, to_x, noisy = tiles[:depth], tiles[depth : 2 * depth], tiles[2 * depth : 2 * depth + n_in]
     per_class = tiles[2 * depth + n_in :]
     scores, nearest = per_class[:n_classes], per_class[n_classes : 2 * n_classes]
     by_row = per_class[2 * n_classes :].reshape((2, TILE, padded))
@@ -205,28 +206,27 @@ def train(
     gains = rest[2 * slots :]
     space, to_space = x[net.first :], to_x[net.first :]
     fill(per_class, 2 * n_classes + 2 * padded, 0.0)
-    chance = np.int64(step)
+    seed = np.int64(step)
     ranges = np.zeros((2, padded), np.float32)
 
     for b in range(len(rates)):
-        _bend(net, ranges)
-        _link(net, width, links, gains)
+        _apply_curves(net, ranges)
+        _list_links(net, width, links, gains)
         start, stop = b * len(order) // len(rates), (b + 1) * len(order) // len(rates)
         for t in order[start:stop]:
             positions = rows.positions[t]
             if not len(survey):
-                blur = load(rows.labels[t], 2) + rows.blur
+                level = load(rows.labels[t], 2) + rows.input_noise
                 for j in range(n_in):
-                    chance = chance * 6364136223846793005 + 1442695040888963407
-                    noise = load_at(rows.noise, (chance >> 33) & (len(rows.noise) - TILE - 1), TILE)
+                    noise, seed = next_noise(rows.noise, seed)
                     top = max(net.segments.starts[j + 1] - net.segments.starts[j], 1)
-                    moved = fma(noise * blur, rows.spans[j], load(positions, j))
-                    store(blurred, j, clip(moved, 0.0, top))
-                positions = blurred
+                    moved = fma(noise * level, rows.spans[j], load(positions, j))
+                    store(noisy, j, clip(moved, 0.0, top))
+                positions = noisy
             curves_forward(positions, net.segments, x)
             fill(x[n_in:], depth - n_in, 0.0)
             add_products(x, net.projection, x[n_in:])
-            _compete(space, net, links, gains, scores, nearest)
+            _class_scores(space, net, links, gains, scores, nearest)
 
             label, weight = load(rows.labels[t], 0), load(rows.labels[t], 1)
             share = 1.0 / exponentiate(scores, n_classes)
@@ -246,8 +246,10 @@ def train(
                     store(survey[t], 3 + j, load(space, j))
                 continue
 
-            doubt = exp(loss.trust * log(right)) * (1.0 - right)
-            active = lanes_of(doubt * maximum(weight, 1.0) > loss.floor) & lanes_of(weight > 0.0)
+            row_error = exp(loss.robustness * log(right)) * (1.0 - right)
+            active = lanes_of(row_error * maximum(weight, 1.0) > loss.least_error) & lanes_of(
+                weight > 0.0
+            )
             bits = active
             while bits:
                 i = first_lane(bits)
@@ -261,19 +263,19 @@ def train(
             kept = splat(1e-30, TILE)
             for c in range(n_classes):
                 other = where(label == c, 0.0, load(scores, c))
-                other = where(other > loss.faint * strongest, other, 0.0)
+                other = where(other > loss.least_rival * strongest, other, 0.0)
                 store(scores, c, other)
                 kept += other
-            weight *= doubt
+            weight *= row_error
             for c in range(n_classes):
-                g = weight * where(label == c, 1.0, -load(scores, c) / kept)
+                g = -weight * class_error(load(scores, c) / kept, c, label)
                 store(scores, c, g)
                 bits = lanes_of(g != 0.0) & active
                 while bits:
                     i = first_lane(bits)
                     bits &= bits - 1
                     k: Any = np.uint32(nearest[c, i])
-                    _blame(by_row[0, i], k, scores[c, i], net, gains[k], by_row[1, i])
+                    _backward(by_row[0, i], k, scores[c, i], net, gains[k], by_row[1, i])
             fill(to_x, depth, 0.0)
             while active:
                 i = first_lane(active)
@@ -287,5 +289,5 @@ def train(
                 add_products(to_x[n_in:], net.projection.T, to_x)
                 curves_backward(positions, net.segments, to_x)
         if not len(survey):
-            _settle(net)
+            _finish_gradient(net)
             adam(state, step + b + 1, rates[b], 1.0 / ((stop - start) * TILE))

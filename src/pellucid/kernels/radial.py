@@ -12,13 +12,8 @@ from pellucid.kernels.curves import Segments, curves_backward, curves_forward
 from pellucid.kernels.dense import add_products, add_weight_gradient, fill
 from pellucid.kernels.jit import inline, kernel
 from pellucid.kernels.optimiser import adam
-from pellucid.kernels.units import (
-    GAUSSIAN,
-    MULTIQUADRIC,
-    THIN_PLATE,
-    activate,
-    exponentiate,
-)
+from pellucid.kernels.training import class_error, next_noise, softmax
+from pellucid.kernels.units import GAUSSIAN, MULTIQUADRIC, THIN_PLATE, activate
 from pellucid.kernels.vector import (
     TILE,
     Floats,
@@ -26,7 +21,6 @@ from pellucid.kernels.vector import (
     Vector,
     fma,
     load,
-    load_at,
     log,
     minimum,
     splat,
@@ -50,7 +44,7 @@ class Layers(NamedTuple):
     bias: Floats
 
 
-class Net(NamedTuple):
+class RadialNet(NamedTuple):
     basis: int  # an index into ACTIVATIONS
     segments: Segments
     layers: Layers
@@ -58,19 +52,19 @@ class Net(NamedTuple):
     anchors: Floats  # where each root is pulled: to the mean over units
 
 
-class Rows(NamedTuple):
+class RadialRows(NamedTuple):
     positions: Floats  # (tiles, inputs, TILE)
     labels: Floats  # (tiles, 1 + targets, TILE): the weight, then the class or the quantities
     noise: Floats  # a pool of numbers to add to the inputs, a power of two and a TILE long
-    blurs: Floats  # each input's multiple of the noise, while errors have a variance of 1
+    input_noise: Floats  # each input's multiple of the noise, while errors have a variance of 1
 
 
-class Loss(NamedTuple):
+class RadialLoss(NamedTuple):
     """Cross-entropy, or half the squared error over its own mean."""
 
     classifies: bool
     variance: Floats  # (1,): the running mean squared error, or 1 for classes
-    doubt: float  # added to each squared error in that mean
+    least_variance: float  # added to each squared error in that mean
 
 
 @inline
@@ -112,25 +106,27 @@ def respond(tiles: Floats, centres: Floats, roots: Floats, basis: int, out: Floa
 @inline
 def _class_errors(scores: Floats, labels: Floats) -> None:
     """Replace the scores by the loss's gradient."""
-    share, label = 1.0 / exponentiate(scores, len(scores)), load(labels, 1)
+    softmax(scores, len(scores))
     for c in range(len(scores)):
-        g = load(labels, 0) * (load(scores, c) * share - where(label == c, 1.0, 0.0))
+        g = load(labels, 0) * class_error(load(scores, c), c, load(labels, 1))
         store(scores, c, where(abs(g) < 1e-7, 0.0, g))
 
 
 @inline
-def _quantity_errors(scores: Floats, labels: Floats, variance: Floats, doubt: float) -> None:
+def _quantity_errors(
+    scores: Floats, labels: Floats, variance: Floats, least_variance: float
+) -> None:
     """Replace the scores by the loss's gradient, and move the running variance."""
     squares = splat(0.0, TILE)
     for c in range(len(scores)):
         error = load(scores, c) - load(labels, 1 + c)
         squares = fma(error * load(labels, 0), error, squares)
         store(scores, c, error * load(labels, 0) / variance[0])
-    variance[0] += 0.02 * (total(squares) / (TILE * len(scores)) + doubt - variance[0])
+    variance[0] += 0.02 * (total(squares) / (TILE * len(scores)) + least_variance - variance[0])
 
 
 @inline
-def _blame(x: Floats, net: Net, k: int, g: Vector, to_x: Floats) -> None:
+def _backward(x: Floats, net: RadialNet, k: int, g: Vector, to_x: Floats) -> None:
     """Carry `g`, twice the gradient of unit k's sum of squares, to its links and into `to_x`."""
     centre, root = net.layers.centres[k], net.layers.roots[k]
     to_centre, to_root = net.gradient.centres[k], net.gradient.roots[k]
@@ -162,9 +158,9 @@ def train(
     step: int,
     order: Ints,
     rates: Floats,
-    net: Net,
-    rows: Rows,
-    loss: Loss,
+    net: RadialNet,
+    rows: RadialRows,
+    loss: RadialLoss,
     scratch: Floats,
 ) -> None:
     """Cut the tiles of `order` into one batch for each of `rates`, and step after each.
@@ -179,7 +175,7 @@ def train(
     to_answers, scores = rest[2 * n_units : 3 * n_units], rest[3 * n_units :]
     first = n_in if m else 0
     space, to_space = x[first:], to_x[first:]
-    chance = np.int64(step)
+    seed = np.int64(step)
 
     for b in range(len(rates)):
         start, stop = b * len(order) // len(rates), (b + 1) * len(order) // len(rates)
@@ -187,10 +183,8 @@ def train(
             curves_forward(rows.positions[t], net.segments, x)
             spread = np.sqrt(loss.variance[0])  # a precise fit gets little noise
             for j in range(n_in):
-                chance = chance * 6364136223846793005 + 1442695040888963407
-                at = (chance >> 33) & (len(rows.noise) - TILE - 1)
-                noise = load_at(rows.noise, at, TILE)
-                store(x, j, fma(noise, spread * rows.blurs[j], load(x, j)))
+                noise, seed = next_noise(rows.noise, seed)
+                store(x, j, fma(noise, spread * rows.input_noise[j], load(x, j)))
             fill(x[n_in:], m, 0.0)
             add_products(x, layers.projection, x[n_in:])
             for k in range(n_units):
@@ -204,7 +198,7 @@ def train(
             if loss.classifies:
                 _class_errors(scores, rows.labels[t])
             else:
-                _quantity_errors(scores, rows.labels[t], loss.variance, loss.doubt)
+                _quantity_errors(scores, rows.labels[t], loss.variance, loss.least_variance)
 
             for c in range(n_out):
                 gradient.bias[c] += total(load(scores, c))
@@ -217,7 +211,7 @@ def train(
                 g = load(to_answers, k) * _slope(net.basis, s, load(answers, k))
                 g = where(abs(g) < 1e-12, 0.0, g)
                 gradient.gains[k] += total(g * s)
-                _blame(space, net, k, g * (2 * np.exp(layers.gains[k])), to_space)
+                _backward(space, net, k, g * (2 * np.exp(layers.gains[k])), to_space)
             add_weight_gradient(x, to_x[n_in:], gradient.projection)
             add_products(to_x[n_in:], layers.projection.T, to_x)
             curves_backward(rows.positions[t], net.segments, to_x)

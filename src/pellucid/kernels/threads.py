@@ -1,13 +1,24 @@
 """Running kernels side by side. Results come back in task order, whatever the thread count."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+
+# One for each pool that this thread works in, set when the pool's owner has stopped waiting.
+_cancellations: ContextVar[tuple[threading.Event, ...]] = ContextVar("cancellations", default=())
+
+
+def raise_if_cancelled() -> None:
+    """End a task whose result nobody awaits, as after Ctrl-C, which only the main thread gets."""
+    if any(event.is_set() for event in _cancellations.get()):
+        raise CancelledError
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -25,10 +36,13 @@ def threaded_map(n_jobs: int | None, n_tasks: int) -> Iterator[Callable[..., Ite
     if threads <= 1:
         yield map
         return
-    pool = ThreadPoolExecutor(threads)
+    cancelled = threading.Event()
+    watched = (*_cancellations.get(), cancelled)
+    pool = ThreadPoolExecutor(threads, initializer=_cancellations.set, initargs=(watched,))
     try:
         yield pool.map
     finally:
+        cancelled.set()
         pool.shutdown(cancel_futures=True)
 
 

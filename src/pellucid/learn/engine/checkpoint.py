@@ -7,14 +7,13 @@ One journal may span several fits in a row.
 
 import hashlib
 import os
-import signal
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import msgspec
 import numpy as np
@@ -41,7 +40,7 @@ class Journal:
         self.runs: dict[str, Run] = {}
         self.n_fits = 0  # begun by this process
         self._fits: list[tuple[str, dict[str, str]]] = []
-        self._interrupted, self._owned = False, resume
+        self._owned = resume
         self._saved, self._lock = time.monotonic(), threading.Lock()
         if resume:
             self._read()
@@ -76,35 +75,17 @@ class Journal:
         if time.monotonic() > self._saved + _SAVE_SECONDS:
             self._write()
 
-    def heed_interrupt(self) -> None:
-        """End the calling thread's work after Ctrl-C, which only the main thread receives."""
-        if self._interrupted:
-            raise KeyboardInterrupt
-
     @contextmanager
     def keeping(self) -> Iterator[None]:
         """Save if the block is interrupted, and delete the checkpoint once it completes."""
-
-        def interrupt(*_: Any) -> None:
-            self._interrupted = True
-            raise KeyboardInterrupt
-
-        listens = (
-            threading.current_thread() is threading.main_thread()
-            and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-        )
         token = _kept.set(self)
         try:
-            if listens:
-                signal.signal(signal.SIGINT, interrupt)
             yield
         except KeyboardInterrupt:
             self._write()
             raise
         finally:
             _kept.reset(token)
-            if listens:
-                signal.signal(signal.SIGINT, signal.default_int_handler)
         if self.path and self._owned:
             self.path.unlink(missing_ok=True)
 

@@ -7,6 +7,7 @@ import numpy as np
 from pellucid.learn.engine.epochs import TARGET, Stopping
 from pellucid.learn.perceptron.state import Perceptron
 from pellucid.learn.perceptron.trainer import Trainer
+from pellucid.learn.perceptron.tuning import TUNING
 
 _REACHES = (0.02, 0.06, 0.12, 0.2, 0.3)  # how far a weight may move, round by round
 
@@ -20,7 +21,9 @@ def contrasted(net: Perceptron, trainer: Trainer) -> Perceptron:
     for reach in _REACHES:
         if trainer.job.out_of_time:
             break
-        trial = trainer.train(_settled(net, reach), max(1, trainer.epochs // 4), pace=0.2)
+        trial = trainer.train(
+            _settled(net, reach), max(1, trainer.epochs // 4), TUNING.contrast_rate
+        )
         figures = trainer.measure(trial)
         lost = net.reason == TARGET and not stopping.reached(figures, len(trainer.data))
         if lost or (figures[[0, 3]] > allowed).any():

@@ -21,6 +21,7 @@ from pellucid.learn.perceptron.fit import fit_perceptron
 from pellucid.learn.perceptron.growth import Shape
 from pellucid.learn.perceptron.state import Perceptron, Settings, new_perceptron, planned_inputs
 from pellucid.learn.perceptron.trainer import Trainer
+from pellucid.learn.perceptron.tuning import TUNING
 from pellucid.learn.search.sizing import Fit, in_sample
 from pellucid.learn.search.splits import validation_splits
 from pellucid.network.graph import Network
@@ -31,7 +32,7 @@ from pellucid.network.packed import snap
 # The joining layer hears tanh(log odds / _REACH). A core may be wildly sure of rows unlike any that
 # it was trained on, and a bounded voice lets a later core outvote it.
 _REACH = 8.0
-_SHAPE = Shape(depth=1, width=8, firmness=2.0)
+_SHAPE = Shape(depth=1, width=8, alpha_scale=2.0)
 _ROWS = 50_000  # that shape the shared curves, and that train the joining layer
 _TWO_CLASSES = Classes("core", (False, True), "bool")
 
@@ -135,7 +136,7 @@ def _joining_layer(
     net = Perceptron(inputs, inputs.rises, (start,), np.repeat([[0.0], [1.0]], count, axis=1))
     rows = replace(data, values=votes.astype(np.float32))
     trainer = Trainer(rows, None, Settings(), replace(job, report=None), journal, 0)
-    (weights,) = trainer.train(net, trainer.epochs // 2, pace=0.4).weights
+    (weights,) = trainer.train(net, trainer.epochs // 2, TUNING.joining_rate).weights
     links = gain * weights[:-1] * (abs(weights[:-1]) > 0.02)
     return Dense(links.T, weights[-1] - means @ links)
 

@@ -15,6 +15,7 @@ from pellucid.learn.perceptron.contrast import contrasted
 from pellucid.learn.perceptron.growth import SHAPES, Shape, grow
 from pellucid.learn.perceptron.state import Perceptron, Settings, new_perceptron
 from pellucid.learn.perceptron.trainer import Trainer
+from pellucid.learn.perceptron.tuning import TUNING
 from pellucid.learn.search.sizing import Fit, in_sample
 from pellucid.learn.search.splits import validation_splits
 from pellucid.network.packed import network_bytes
@@ -71,9 +72,10 @@ def fit_onward(
 
 def one_epoch(net: Perceptron, data: Data, job: Job, settings: Settings, seen: int) -> Perceptron:
     """Learn from each row once, at a steady rate."""
-    settings = replace(settings, batch=settings.batch or 32)
+    settings = replace(settings, batch=settings.batch or TUNING.plain_batch)
     trainer = Trainer(data, None, settings, job, Journal(), _seed(job), seen)
-    return trainer.train(net, 1, 1.0 if settings.classic or settings.rate else 0.3, steady=True)
+    rate_scale = 1.0 if settings.classic or settings.rate else TUNING.stream_rate
+    return trainer.train(net, 1, rate_scale, steady=True)
 
 
 def finished(net: Perceptron, data: Data, job: Job, settings: Settings) -> Fit:

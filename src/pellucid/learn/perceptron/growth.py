@@ -14,6 +14,7 @@ from pellucid.learn.inputs import Inputs
 from pellucid.learn.perceptron.contrast import contrasted
 from pellucid.learn.perceptron.state import Perceptron, Settings, new_perceptron
 from pellucid.learn.perceptron.trainer import Trainer
+from pellucid.learn.perceptron.tuning import TUNING
 from pellucid.learn.search.sizing import Fit, Stage, choose_size
 from pellucid.learn.search.splits import validation_splits
 from pellucid.network.graph import Network
@@ -27,7 +28,7 @@ class Shape(NamedTuple):
 
     depth: int
     width: int  # to begin with
-    firmness: float  # a factor on `alpha`
+    alpha_scale: float  # a factor on `alpha`
 
     @property
     def name(self) -> str:
@@ -65,7 +66,7 @@ class _Search:
     journal: Journal
     inputs: Inputs | None
     nets: dict[tuple[str, int], Perceptron] = field(default_factory=dict)  # by family and units
-    called_off: bool = False
+    stopped: bool = False
 
     def family(
         self,
@@ -77,7 +78,7 @@ class _Search:
     ) -> Iterator[Stage]:
         """The sizing routine asks for each split in turn. Only the first shows its epochs."""
         index, held = next(splits)
-        settings = replace(self.settings, alpha=self.settings.alpha * shape.firmness)
+        settings = replace(self.settings, alpha=self.settings.alpha * shape.alpha_scale)
         if index:
             settings = replace(settings, stopping=replace(settings.stopping, callback=None))
             job = replace(job, report=None)
@@ -100,18 +101,18 @@ class _Search:
             place, error = (shape.name, sum(net.hidden)), net.history[-1, 3]
             if leads:
                 self.nets[place] = net
-                self.called_off |= net.reason == CALLBACK
+                self.stopped |= net.reason == CALLBACK
             yield Stage(net.network(settings), place[1], partial(self._finish, place, trainer))
             stalled = width >= _ROOMY and before - error < _SHARE * error + _LEAST
-            if leads and (self.called_off or stalled or 2 * width > widest):
+            if leads and (self.stopped or stalled or 2 * width > widest):
                 return
             inputs, width, before = net.inputs, 2 * width, error
 
     def _finish(self, place: tuple[str, int], trainer: Trainer, data: Data) -> Network:
         net, settings = self.nets[place], trainer.settings
-        if not self.called_off:
+        if not self.stopped:
             if settings.contrast is not False:
                 net = contrasted(net, trainer)
             trainer = Trainer(data, None, settings, trainer.job, self.journal, trainer.seed)
-            net = self.nets[place] = trainer.train(net, 2 * trainer.epochs, pace=0.7)
+            net = self.nets[place] = trainer.train(net, 2 * trainer.epochs, TUNING.finishing_rate)
         return net.network(settings)

@@ -14,11 +14,10 @@ from pellucid.kernels.dense import PART
 from pellucid.kernels.online import train_online
 from pellucid.kernels.optimiser import GRADIENT, VALUE
 from pellucid.kernels.rows import SIDE
-from pellucid.kernels.threads import in_threads
 from pellucid.kernels.units import ACTIVATIONS, LINEAR, SIGMOID
 from pellucid.kernels.vector import TILE, aligned, from_tiles
 from pellucid.learn.data import Data, Job
-from pellucid.learn.engine.descent import Parameters, Schedule
+from pellucid.learn.engine.descent import Parameters, Schedule, Shards, TrainingRun
 from pellucid.learn.perceptron.state import Perceptron, Settings
 from pellucid.network.layers import Array
 
@@ -26,6 +25,7 @@ _HUGE = 1e4  # no weight on standardised inputs has reason to pass this
 _BLOCK = 2**14  # rows coded at a time
 _SHARDS = 4  # of a large offline epoch; fixed, so that threads cannot change the result
 _SHARD_WORK = 2**24  # rows times weights
+_STRIDE_WORK = 2**28  # the same, between looks at the clock
 
 
 def coded_rows(net: Perceptron, parts: Sequence[Data], bends: bool) -> Array:
@@ -50,14 +50,14 @@ def coded_rows(net: Perceptron, parts: Sequence[Data], bends: bool) -> Array:
 
 
 @dataclass(eq=False)
-class Course:
-    """See `learn.epochs.Course`. The parameters are the rises, and then w0, w1, …"""
+class PerceptronRun(TrainingRun):
+    """A round is an epoch. The parameters are the rises, and then w0, w1, …"""
 
     net: Perceptron
     settings: Settings
     parameters: Parameters
     rows: Array
-    rule: kernel.Rule
+    config: kernel.EpochConfig
     schedule: Schedule
     steady: bool
     bends: bool
@@ -67,13 +67,13 @@ class Course:
     def __post_init__(self) -> None:
         settings, weights, classifies = self.settings, self.net.weights, self.data.classifies
         self.n_rows, self.before = len(self.data), len(self.net.history)
-        self.batches = -(-self.n_rows // self.rule.batch)
+        self.batches = -(-self.n_rows // self.config.batch)
         firsts = np.cumsum([0, *map(len, weights)])
         layers = [
             (len(w) - 1, w.shape[1], self.parameters.start(f"w{i}"), firsts[i])
             for i, w in enumerate(weights)
         ]
-        self._layout = kernel.Net(
+        self._layout = kernel.Layout(
             np.array(layers, np.intp),
             ACTIVATIONS.index(settings.activation),
             SIGMOID if settings.squashed else kernel.SOFTMAX if classifies else LINEAR,
@@ -83,10 +83,13 @@ class Course:
         )
         self._scratch, size = self._new_scratch(), self.parameters.state.shape[1]
         large = self.batches == 1 and self.n_rows * size > _SHARD_WORK
-        self._shards = [(aligned(2, size), self._new_scratch()) for _ in range(_SHARDS * large)]
+        self._shards = Shards(self.parameters, _SHARDS, self.job.n_jobs) if large else None
+        self._scratches = [self._new_scratch() for _ in range(_SHARDS if large else 0)]
+        self.n_rounds = self.schedule.steps // self.batches
+        self.stride = max(1, _STRIDE_WORK // (size * self.n_rows))
 
     def key(self) -> str:
-        plan = (self.rule, self.schedule, self.before, self.rows.shape, self._layout)
+        plan = (self.config, self.schedule, self.before, self.rows.shape, self._layout)
         digest = hashlib.sha256(repr(plan).encode())
         digest.update(self.parameters.state.data)
         return digest.hexdigest()[:24]
@@ -95,19 +98,19 @@ class Course:
         state, figures = self.parameters.state, np.zeros((count, 2, 3))
         start, stop = first * self.batches, (first + count) * self.batches
         step, epoch = self.net.steps + start, self.before + first
-        if self.rule.batch == 1 and not self.rule.adaptive:
-            given = (self.schedule.rate, self._layout, self.rule, self.rows, self._scratch)
+        if self.config.batch == 1 and not self.config.adaptive:
+            given = (self.schedule.rate, self._layout, self.config, self.rows, self._scratch)
             for e in range(count):
                 train_online(state, epoch + e, *given, figures[e, 0])
                 figures[e, 1] = self._validate()
         elif self._shards:
             for e, rate in enumerate(self._rates(start, stop)):
-                figures[e, 0] = self._sum_gradient(epoch + e)
-                kernel.update(state, self.rule, step + e + 1, rate, self.n_rows)
+                figures[e, 0] = self._sum_gradient(self._shards, epoch + e)
+                kernel.update(state, self.config, step + e + 1, rate, self.n_rows)
                 figures[e, 1] = self._validate()
         else:
             rates = self._rates(start, stop).reshape(count, -1)
-            rest = (self._layout, self.rule, self._segments(state), self.rows, self._scratch)
+            rest = (self._layout, self.config, self._segments(state), self.rows, self._scratch)
             kernel.train(state, step, epoch, rates, *rest, figures)
         history = self._history(figures)
         if not (history[:, 0].max() < _HUGE**2 and self.largest_weight < _HUGE):
@@ -133,20 +136,19 @@ class Course:
             return np.full(stop - start, self.schedule.rate, np.float32)
         return self.schedule.rates(start, stop)
 
-    def _sum_gradient(self, epoch: int) -> Array:
+    def _sum_gradient(self, shards: Shards, epoch: int) -> Array:
         """An offline epoch's gradient and figures, from shards of rows that run side by side."""
-        state, parts = self.parameters.state, np.array_split(self.rows[: self.n_rows], _SHARDS)
-        figures = np.zeros((_SHARDS, 1, 2, 3))
+        parts = np.array_split(self.rows[: self.n_rows], _SHARDS)
+        figures, no_rate = np.zeros((_SHARDS, 1, 2, 3)), np.zeros((1, 1), np.float32)
 
-        def run(s: int) -> None:
-            (own, scratch), rows = self._shards[s], parts[s]
-            own[VALUE], own[GRADIENT] = state[VALUE], 0
-            rule = self.rule._replace(n_train=len(rows), batch=len(rows), updates=False)
-            given = (self._layout, rule, self._segments(own), rows, scratch, figures[s])
-            kernel.train(own, 0, epoch * _SHARDS + s, np.zeros((1, 1), np.float32), *given)
+        def add_up(s: int, own: Parameters) -> None:
+            rows, state = parts[s], own.state
+            config = self.config._replace(n_train=len(rows), batch=len(rows), updates=False)
+            given = (self._layout, config, self._segments(state), rows, self._scratches[s])
+            kernel.train(state, 0, epoch * _SHARDS + s, no_rate, *given, figures[s])
 
-        in_threads(run, range(_SHARDS), self.job.n_jobs)
-        state[GRADIENT] = sum(own[GRADIENT] for own, _ in self._shards)
+        shards.run(add_up)
+        self.parameters.state[GRADIENT] *= _SHARDS
         errors, largest, recognised = figures[:, 0, 0].T
         return np.array([errors.sum(), largest.max(), recognised.sum()])
 
@@ -156,8 +158,8 @@ class Course:
 
     def _measure(self, rows: Array, n_train: int) -> Array:
         state, figures = self.parameters.state, np.zeros((1, 2, 3))
-        rule = self.rule._replace(n_train=n_train, batch=len(rows), shuffle=False)
-        given = (self._layout, rule, self._segments(state), rows, self._scratch, figures)
+        config = self.config._replace(n_train=n_train, batch=len(rows), shuffle=False)
+        given = (self._layout, config, self._segments(state), rows, self._scratch, figures)
         kernel.train(state, 0, 0, np.empty((1, 0), np.float32), *given)
         return figures
 

@@ -8,6 +8,7 @@ import numpy as np
 from pellucid.learn.data import Data
 from pellucid.learn.engine.epochs import Stopping
 from pellucid.learn.inputs import Inputs, plan_inputs
+from pellucid.learn.perceptron.tuning import TUNING
 from pellucid.learn.search.screening import WIDE, screened_inputs
 from pellucid.network.graph import Network
 from pellucid.network.layers import Activation, ActivationKind, Array, Dense, Layer
@@ -37,7 +38,7 @@ class Settings:
 
     @property
     def steered(self) -> bool:
-        """Whether the user has set the course of training, which must then be one plain run."""
+        """Whether the user has said how training is to go, which must then be one plain run."""
         ends = self.epochs or self.stopping.has_target or self.stopping.patience
         return bool(ends or self.classic or not self.validates)
 
@@ -78,10 +79,10 @@ def planned_inputs(data: Data, settings: Settings) -> Inputs:
     """Plain scaling for the classic rule, and curves for Adam: few and coarse in a wide table."""
     if settings.classic:
         return plan_inputs(data)
-    n_knots = 12 if len(data.usable) < 500 else 4
+    n_knots = TUNING.knots if len(data.usable) < TUNING.wide_columns else TUNING.wide_knots
     if data.classifies and np.bincount(data.target, minlength=data.head.width).min() < 2:
-        return plan_inputs(data, n_knots, 0.5)  # a stream has yet to show every class
-    return screened_inputs(data, n_knots, 0.5, WIDE)
+        return plan_inputs(data, n_knots, TUNING.evenness)  # a stream has yet to show every class
+    return screened_inputs(data, n_knots, TUNING.evenness, WIDE)
 
 
 def new_perceptron(

@@ -23,7 +23,7 @@ _NEGLIGIBLE = 1e-6  # a row this much lighter than the heaviest is never an erro
 class _Clusters:
     """Centres in class order, with each row's nearest. The lowest index wins a tie."""
 
-    def __init__(self, rows: "_Rows", centres: Array, classes: Array) -> None:
+    def __init__(self, rows: "_DistinctRows", centres: Array, classes: Array) -> None:
         order = np.argsort(classes, kind="stable")
         self.rows, self.classes = rows, classes[order]
         self.centres = centres[order].astype(np.float32)
@@ -42,7 +42,7 @@ class _Clusters:
         return _Clusters(self.rows, self.centres[kept], self.classes[kept])
 
 
-class _Rows:
+class _DistinctRows:
     """The distinct coded rows, each with its heaviest label, since no network can do better."""
 
     def __init__(self, x: Array, data: Data, n_jobs: int | None) -> None:
@@ -68,7 +68,7 @@ def fit_classic(max_error: float, data: Data, job: Job) -> Fit:
     spreads = np.sqrt((x - _class_means(x, data)[data.target]).var(0) + 0.01)
     inputs = inputs.bent(inputs.rises / spreads[inputs.owners])
     x = inputs.apply(data.values)
-    rows = _Rows(x, data, job.n_jobs)
+    rows = _DistinctRows(x, data, job.n_jobs)
     clusters = _Clusters(rows, _class_means(x, data), np.arange(data.head.width))
     clusters = _merge(_grow(clusters, max_error - rows.unavoidable, job), job)
     layers = (

@@ -39,13 +39,15 @@ def persistence(data: Data, inputs: Inputs) -> Array:
     return found
 
 
-def with_drifted(data: Data, persistences: Array, judge: Network, rng: np.random.Generator) -> Data:
-    """Add rows moved along the slow columns, where the `judge` still gives them their class."""
+def with_drifted(
+    data: Data, persistences: Array, teacher: Network, rng: np.random.Generator
+) -> Data:
+    """Add rows moved along the slow columns, where the `teacher` still gives them their class."""
     rows = rng.integers(len(data), size=min(len(data), _MOST_ROWS))
     mates = _by_class(data)[_mates(data, np.tile(data.target[rows], 2), rng)]
     start, end = np.split(data.values[mates], 2)
     values = data.values[rows] + np.nan_to_num(_REACH * persistences * (end - start))
-    kept = judge.winners(values) == data.target[rows]
+    kept = teacher.winners(values) == data.target[rows]
     return replace(
         data,
         values=np.concatenate([data.values, values[kept]]),

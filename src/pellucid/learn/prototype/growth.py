@@ -1,4 +1,4 @@
-"""Growing a prototype network: start with a cluster a class, then split where rows are in doubt."""
+"""Growing a prototype network: start with a cluster a class, then split where rows are wrong."""
 
 import math
 from collections.abc import Iterator
@@ -13,20 +13,17 @@ from pellucid.learn.data import Data, Job, Stream
 from pellucid.learn.engine.losses import guessing_loss
 from pellucid.learn.inputs import Inputs
 from pellucid.learn.prototype.drift import persistence, with_drifted
-from pellucid.learn.prototype.recipe import RECIPES, Recipe
-from pellucid.learn.prototype.state import State
-from pellucid.learn.prototype.trainer import Survey, Trainer, rare_boosts
+from pellucid.learn.prototype.state import PrototypeState
+from pellucid.learn.prototype.trainer import PrototypeTrainer, Survey, rare_boosts
+from pellucid.learn.prototype.tuning import RECIPES, TUNING, Recipe
 from pellucid.learn.search.screening import screened_inputs
 from pellucid.learn.search.sizing import Fit, Stage, choose_size
 from pellucid.network.graph import Network
 from pellucid.network.layers import Array
 from pellucid.network.record import Trial
 
-_EVENNESS = 0.6
 _FAIR = 0.4  # of a guess's loss
-_FINISHING_PACE = 0.7
 _LEAST_SHARE = 0.5  # of one row
-_OVERFIT = 0.6  # training loss below this share of the validation loss calls for more blur
 
 
 def fit_refined(data: Data, job: Job) -> Fit:
@@ -35,62 +32,66 @@ def fit_refined(data: Data, job: Job) -> Fit:
 
 
 def _grow(recipe: Recipe, data: Data, job: Job, rng: np.random.Generator) -> Iterator[Stage]:
-    inputs = screened_inputs(data, recipe.knots, _EVENNESS)
+    inputs = screened_inputs(data, recipe.knots, TUNING.evenness)
     boosts, persistences = rare_boosts(data), persistence(data, inputs)
-    trainer = Trainer(data, boosts, inputs, job, rng)
+    trainer = PrototypeTrainer(data, boosts, inputs, job, rng)
     state = _start(recipe, trainer, inputs)
     step = (
-        recipe.blur_step
+        recipe.noise_step
         * (min(len(inputs), 256) / 16) ** 0.3
-        * (len(data) / 200) ** -recipe.blur_fade
+        * (len(data) / 200) ** -recipe.noise_fade
     )
     trials: list[Trial] = []
-    judge: Network | None = None  # in a time series, the first stage that does fairly well
+    teacher: Network | None = None  # in a time series, the first stage that does fairly well
 
-    def blurred(state: State, fitted: float, stage: int) -> State:
+    def noisier(state: PrototypeState, fitted: float, stage: int) -> PrototypeState:
         """More input noise if this stage overfits, unless growing still pays."""
         loss, before = trials[stage].loss, trials[stage - 1].loss
-        excess = max(0.0, 1 - (fitted + 1e-3) / (loss + 1e-3) / _OVERFIT)
-        paying = stage and loss < 0.92 * before
-        return replace(state, blur=state.blur + step * excess * (0.4 if paying else 1.0))
+        excess = max(0.0, 1 - (fitted + 1e-3) / (loss + 1e-3) / TUNING.overfit)
+        paying = stage and loss < TUNING.paying * before
+        added = step * excess * (TUNING.paying_noise if paying else 1.0)
+        return replace(state, input_noise=state.input_noise + added)
 
     def finish(
-        state: State, fitted: float, stage: int, judge: Network | None, all_: Data
+        state: PrototypeState, fitted: float, stage: int, teacher: Network | None, all_: Data
     ) -> Network:
         rng = job.rng(Stream.FINISHING)
-        rows = with_drifted(all_, persistences, judge, rng) if judge else all_
-        trainer = Trainer(rows, boosts, state.inputs, job, rng)
-        state = trainer.train(trainer.sharpen(blurred(state, fitted, stage)), _FINISHING_PACE)
+        rows = with_drifted(all_, persistences, teacher, rng) if teacher else all_
+        trainer = PrototypeTrainer(rows, boosts, state.inputs, job, rng)
+        state = trainer.train(trainer.sharpen(noisier(state, fitted, stage)), TUNING.finishing_rate)
         return _pruned(state, trainer.survey(state)).network(boosts)
 
     while True:
         state = trainer.train(trainer.sharpen(state))
         survey, stage, count = trainer.survey(state), len(trials), len(state.classes)
         network, fitted = state.network(boosts), survey.loss
-        yield Stage(network, count, partial(finish, state, fitted, stage, judge), trials.append)
+        yield Stage(network, count, partial(finish, state, fitted, stage, teacher), trials.append)
         room = 0.97 * (job.max_bytes or math.inf) / max(1, trials[-1].size_bytes)
         if room < 1.1:
             return
-        state = _split(blurred(state, fitted, stage), survey, int(count * min(2, room)), rng)
-        if not stage or trials[-1].loss > 0.99 * trials[-2].loss:
+        state = _split(noisier(state, fitted, stage), survey, int(count * min(2, room)), rng)
+        if not stage or trials[-1].loss > TUNING.stalled * trials[-2].loss:
             # A column that was no use to fewer clusters, as in XOR, gets another chance.
-            state = replace(state, shared=state.shared.clip(0.5), roots=state.roots.clip(0.5))
+            least = TUNING.revived_root
+            state = replace(state, shared=state.shared.clip(least), roots=state.roots.clip(least))
         if stage and persistences.any() and trials[-1].loss < _FAIR * guessing_loss(data):
-            judge = judge or network
-        if judge:
-            rows = with_drifted(data, persistences, judge, rng)
-            trainer = Trainer(rows, boosts, state.inputs, job, rng)
+            teacher = teacher or network
+        if teacher:
+            rows = with_drifted(data, persistences, teacher, rng)
+            trainer = PrototypeTrainer(rows, boosts, state.inputs, job, rng)
 
 
-def _start(recipe: Recipe, trainer: Trainer, inputs: Inputs) -> State:
+def _start(recipe: Recipe, trainer: PrototypeTrainer, inputs: Inputs) -> PrototypeState:
     """A cluster at each class's mean. A projection starts on the principal axes."""
     classes = np.arange(trainer.n_classes)
-    blur = recipe.blur * (max(trainer.n_rows, 50) / 200) ** -0.7
+    noise = recipe.noise * (max(trainer.n_rows, 50) / 200) ** -0.7
 
-    def placed(centres: Array, projection: Array, variance: float) -> State:
+    def placed(centres: Array, projection: Array, variance: float) -> PrototypeState:
         shared, roots = np.ones(centres.shape[1]), np.ones(centres.shape)
         sizes = np.tile([-math.log(max(variance, 1.0)), 0.0], (len(classes), 1))
-        return State(inputs, inputs.rises, projection, shared, classes, centres, roots, sizes, blur)
+        return PrototypeState(
+            inputs, inputs.rises, projection, shared, classes, centres, roots, sizes, noise
+        )
 
     unprojected = np.empty((0, len(inputs)), np.float32)
     survey = trainer.survey(placed(np.zeros((len(classes), len(inputs))), unprojected, 1.0))
@@ -105,29 +106,32 @@ def _start(recipe: Recipe, trainer: Trainer, inputs: Inputs) -> State:
     return placed(centres @ projection.T, projection, dimensions)
 
 
-def _split(state: State, survey: Survey, most: int, rng: np.random.Generator) -> State:
+def _split(
+    state: PrototypeState, survey: Survey, most: int, rng: np.random.Generator
+) -> PrototypeState:
     """Drop clusters that win no row, and add one for each of the worst confusions between two."""
     weights, own, rival, right, places = survey
     count = len(state.classes)
     alive = _one_a_class(state, np.bincount(own, right > 0.3, count))
 
-    doubt = weights * (1 - right) * (right + 0.01) ** 0.3 + 1e-20  # a hopeless row counts less
-    rows = np.flatnonzero(doubt > min(0.004, doubt.max() / 2))
+    # A hopeless row counts less.
+    row_error = weights * (1 - right) * (right + 0.01) ** 0.3 + 1e-20
+    rows = np.flatnonzero(row_error > min(0.004, row_error.max() / 2))
     pairs, group = np.unique(own[rows] * count + rival[rows], return_inverse=True)
-    heaviest = np.argsort(-np.bincount(group, doubt[rows]), kind="stable")
+    heaviest = np.argsort(-np.bincount(group, row_error[rows]), kind="stable")
     chosen = heaviest[: min(count, most - alive.sum())]
     # A few rows weigh most in a seed, since the mean of them all may be the parent's own centre.
-    uneven = doubt[rows] * rng.random(len(rows)) ** (2 + np.bincount(group)[group] / 8)
+    uneven = row_error[rows] * rng.random(len(rows)) ** (2 + np.bincount(group)[group] / 8)
     seeds = _means(places, rows, group, uneven, len(pairs))[chosen]
 
     grown = state.select(np.append(np.flatnonzero(alive), pairs[chosen] // count))
     new = slice(alive.sum(), None)
-    grown.centres[new] += 0.4 * (seeds - grown.centres[new])
-    grown.roots[new] += 0.3 * (np.sqrt((state.roots**2).mean(0)) - grown.roots[new])
+    grown.centres[new] += TUNING.seed_pull * (seeds - grown.centres[new])
+    grown.roots[new] += TUNING.root_pull * (np.sqrt((state.roots**2).mean(0)) - grown.roots[new])
     return grown.select(np.argsort(grown.classes, kind="stable"))
 
 
-def _pruned(state: State, survey: Survey) -> State:
+def _pruned(state: PrototypeState, survey: Survey) -> PrototypeState:
     """Drop the clusters that, over all rows, take next to no probability."""
     count = len(state.classes)
     shares = np.bincount(survey.own, survey.right, count)
@@ -135,7 +139,7 @@ def _pruned(state: State, survey: Survey) -> State:
     return state.select(np.flatnonzero(_one_a_class(state, shares * (shares > _LEAST_SHARE))))
 
 
-def _one_a_class(state: State, merits: Array) -> Array:
+def _one_a_class(state: PrototypeState, merits: Array) -> Array:
     """Which clusters have any merit. A class with no such cluster keeps its first."""
     kept = merits > 0
     kept[np.searchsorted(state.classes, np.setdiff1d(state.classes, state.classes[kept]))] = True

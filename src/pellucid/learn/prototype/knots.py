@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pellucid.learn.prototype.state import State
+from pellucid.learn.prototype.state import PrototypeState
 from pellucid.network.layers import Array
 
 _LEAST_ROWS = 24  # inside a segment that may be halved
@@ -12,7 +12,7 @@ _STEEP = 1.4  # times the share of its curve that a segment began with
 _MOST = 12  # segments halved at a time
 
 
-def sharpened(state: State, positions: Array) -> State:
+def sharpened(state: PrototypeState, positions: Array) -> PrototypeState:
     """Halve the steep segments that move the distances most, at the median of their rows.
 
     `positions` (inputs, rows) are those of a sample of the training rows.

@@ -10,7 +10,7 @@ from pellucid.network.layers import Array, Dense, Distance, GroupMinimum, Layer
 
 
 @dataclass(frozen=True)
-class State:
+class PrototypeState:
     """`shared`, `centres`, `roots` and `sizes` are those of `kernels.prototype.Clusters`."""
 
     inputs: Inputs
@@ -21,13 +21,13 @@ class State:
     centres: Array
     roots: Array
     sizes: Array
-    blur: float  # the noise on the inputs in training, in standard deviations
+    input_noise: float  # the noise on the inputs in training, in standard deviations
 
     @property
     def projected(self) -> bool:
         return len(self.projection) > 0
 
-    def select(self, chosen: Array) -> "State":
+    def select(self, chosen: Array) -> "PrototypeState":
         """These clusters, in this order."""
         parts = ("classes", "centres", "roots", "sizes")
         return replace(self, **{name: getattr(self, name)[chosen] for name in parts})

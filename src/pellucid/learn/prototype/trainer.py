@@ -12,25 +12,14 @@ from pellucid.kernels.optimiser import ANCHOR
 from pellucid.kernels.prototype import PAD, Clusters
 from pellucid.kernels.vector import TILE, aligned, from_tiles, to_tiles
 from pellucid.learn.data import Data, Job
-from pellucid.learn.engine.descent import (
-    Block,
-    Parameters,
-    Schedule,
-    descend,
-    noise_pool,
-    shards_for,
-)
+from pellucid.learn.engine.descent import Block, Parameters, Schedule, descend
+from pellucid.learn.engine.tiles import TileRun, noise_pool, shards_for
 from pellucid.learn.inputs import Inputs
 from pellucid.learn.prototype.knots import sharpened
-from pellucid.learn.prototype.state import State
+from pellucid.learn.prototype.state import PrototypeState
+from pellucid.learn.prototype.tuning import LOSS, TUNING
 from pellucid.network.layers import Array
 
-_RATES = (0.026, 0.038)  # up to 500 rows, and from 5,000 on
-_EPOCHS = 15
-_LEAST_STEPS = 140
-_MOST_TILES = 7000  # visited by one descent, unless a single epoch takes more
-_LOSS = prototype.Loss(trust=0.2, floor=0.01, faint=0.1)
-_IDLE = 0.01  # a smaller root of a relevance is taken for zero
 _SURVEY_TILES = 500
 _NOISE = noise_pool(np.random.default_rng(0))
 _NO_SURVEY = np.empty((0, 0, TILE), np.float32)
@@ -47,21 +36,22 @@ class Survey(NamedTuple):
 
     @property
     def loss(self) -> float:
-        """Brier's score, if each row's doubt goes to a single rival."""
+        """Brier's score, if each row's error goes to a single rival."""
         return float(2 * np.average((1 - self.right) ** 2, weights=self.weights))
 
 
 def rare_boosts(data: Data) -> Array:
-    """Weights that lift rare classes, so that they are heard."""
+    """Weights that lift rare classes, so that training attends to them."""
     return _lifts(np.bincount(data.target, data.weights, data.head.width))
 
 
 def _lifts(masses: Array) -> Array:
-    """The factors that take each class to a tenth of an even share."""
-    return np.asarray(np.clip(0.1 * masses.mean() / masses.clip(1e-30), 1, 50))
+    """The factors that take each class to `rare_share`."""
+    wanted = TUNING.rare_share * masses.mean()
+    return np.asarray(np.clip(wanted / masses.clip(1e-30), 1, TUNING.most_boost))
 
 
-class Trainer:
+class PrototypeTrainer:
     """Holds a table as shuffled tiles. Each class has a row among the first, which are surveyed."""
 
     def __init__(
@@ -79,13 +69,13 @@ class Trainer:
             order = np.append(order[firsts], np.delete(order, firsts))
         self.target = data.target[order]
         self.weights = data.weights[order] * (boosts / copies)[self.target]
-        # A rare class of few rows is blurred as a small table would be.
-        blurs = (1 - 1 / boosts) * 0.6 * (10 / counts.clip(10)) ** 0.7
-        self.labels = to_tiles(np.column_stack([self.target, self.weights, blurs[self.target]]))
+        # A rare class of few rows gets the input noise that a small table would.
+        noises = (1 - 1 / boosts) * TUNING.rare_noise * (10 / counts.clip(10)) ** 0.7
+        self.labels = to_tiles(np.column_stack([self.target, self.weights, noises[self.target]]))
         self.place = partial(Inputs.positions, values=data.values, rows=order, n_jobs=job.n_jobs)
         self.positions = self.place(inputs)
 
-    def sharpen(self, state: State) -> State:
+    def sharpen(self, state: PrototypeState) -> PrototypeState:
         """Add knots where the curves want them. The trainer then serves only the result."""
         if state.projected:
             return state
@@ -94,16 +84,17 @@ class Trainer:
             self.positions = self.place(finer.inputs)
         return finer
 
-    def train(self, state: State, pace: float = 1.0) -> State:
+    def train(self, state: PrototypeState, rate_scale: float = 1.0) -> PrototypeState:
         n_tiles, width = len(self.labels), state.centres.shape[1]
         # A step costs as much as a few tiles do, and more when there are many clusters.
         batch = max(1, min(n_tiles // 8, 4 if len(state.classes) < 500 else 8))
-        visits = min(_EPOCHS * n_tiles, max(_MOST_TILES, n_tiles))
-        rate = float(np.interp(np.log10(self.n_rows / 500), (0, 1), _RATES))
-        steps = max(_LEAST_STEPS, visits // (batch * shards_for(n_tiles)))
-        schedule = Schedule(steps, batch, pace * rate)
+        visits = min(TUNING.epochs * n_tiles, max(TUNING.most_tiles, n_tiles))
+        rate = float(np.interp(np.log10(self.n_rows / 500), (0, 1), TUNING.rates))
+        steps = max(TUNING.least_steps, visits // (batch * shards_for(n_tiles)))
+        schedule = Schedule(steps, batch, rate_scale * rate)
         p = self._parameters(state)
-        descend(p, partial(self._run, state), n_tiles, schedule, self.job, self.rng)
+        run = TileRun(p, partial(self._run, state), n_tiles, schedule, self.job.n_jobs, self.rng)
+        descend(run, self.job)
 
         inputs = state.inputs.bent(np.exp(p.view("logs")))
         shared, centres, roots = (p.view(name)[..., :width] for name in Clusters._fields[:3])
@@ -113,19 +104,19 @@ class Trainer:
             projection=p.view("projection").copy(),
             shared=shared.copy(),
             centres=centres.copy() if state.projected else centres.clip(*inputs.ranges()),
-            roots=np.where(roots * shared < _IDLE * min(width, 50) ** 0.5, 0, roots),
+            roots=np.where(roots * shared < TUNING.idle_root * min(width, 50) ** 0.5, 0, roots),
             sizes=p.view("sizes").copy(),
         )
 
-    def survey(self, state: State) -> Survey:
+    def survey(self, state: PrototypeState) -> Survey:
         out = aligned(min(len(self.labels), _SURVEY_TILES), 3 + state.centres.shape[1], TILE)
         order = np.arange(len(out), dtype=np.int32)
-        self._run(state, self._parameters(state), order, np.zeros(1, np.float32), out)
+        self._run(state, self._parameters(state), 0, order, np.zeros(1, np.float32), out)
         rows = from_tiles(out, self.n_rows)
         own, rival = rows[:, :2].T.astype(np.intp)
         return Survey(self.weights[: len(rows)], own, rival, rows[:, 2], rows[:, 3:])
 
-    def _thinning(self, state: State) -> float:
+    def _thinning(self, state: PrototypeState) -> float:
         """How freely each cluster chooses what to read, from 0 (all read alike) to 1."""
         if not state.projected:
             return 1.0
@@ -136,51 +127,66 @@ class Trainer:
         # Gently on many rows, and on very few, where the mixes must first find their direction.
         return float(min(self.table_rows / 150, 1, (500 / self.table_rows) ** 0.6))
 
-    def _parameters(self, state: State) -> Parameters:
+    def _parameters(self, state: PrototypeState) -> Parameters:
         """Penalties are priors on the whole table, so each is divided by its rows."""
         n, inputs = max(self.table_rows, 50), state.inputs
         live = _padded(np.ones(state.centres.shape[1]))
         thinning = self._thinning(state)
         # Among many clusters each is seldom in a batch, so its steps must be longer.
-        haste = max(1.0, len(state.classes) / 32) ** 0.35
+        rate_scale = max(1.0, len(state.classes) / 32) ** 0.35
         start = np.log(state.first_rises)
-        bending = 0.7 * (inputs.counts[inputs.owners] > 1)
         return Parameters(
-            logs=Block(np.log(inputs.rises), bending, start - 5, start + 5, start, ridge=0.4 / n),
-            projection=Block(state.projection, 1.8 / len(inputs) ** 0.5, ridge=0.035 / n**0.5),
-            # A shared gain stays above zero, so that a rare class can still claim its column.
+            logs=Block(
+                np.log(inputs.rises),
+                rate=TUNING.curve_rate * (inputs.counts[inputs.owners] > 1),
+                lower=start - 5,
+                upper=start + 5,
+                anchor=start,
+                ridge=TUNING.curve_ridge / n,
+            ),
+            projection=Block(
+                state.projection,
+                rate=TUNING.projection_rate / len(inputs) ** 0.5,
+                ridge=TUNING.projection_ridge / n**0.5,
+            ),
             shared=Block(
                 _padded(state.shared),
-                float(not state.projected),
-                0.25 * live,
-                100 * live,
-                live,
-                0.5 / n,
-                3.5 / n,
+                rate=float(not state.projected),
+                lower=TUNING.least_shared * live,
+                upper=100 * live,
+                anchor=live,
+                ridge=TUNING.shared_ridge / n,
+                lasso=TUNING.shared_lasso / n,
             ),
-            centres=Block(_padded(state.centres), 1.3 * haste**0.4),
+            centres=Block(_padded(state.centres), rate=TUNING.centre_rate * rate_scale**0.4),
             roots=Block(
                 _padded(state.roots),
-                rate=haste * thinning**0.5,
+                rate=rate_scale * thinning**0.5,
                 lower=0,
                 upper=100 * live,
-                ridge=2.5 / n,
-                lasso=2.2 * thinning / (haste * n),
+                ridge=TUNING.root_ridge / n,
+                lasso=TUNING.root_lasso * thinning / (rate_scale * n),
             ),
             sizes=Block(
                 state.sizes,
-                rate=np.array([0.7, 2.0]),
+                rate=np.array(TUNING.size_rates),
                 lower=np.array([-12, -1e6]),
                 upper=np.array([8, 1e6]),
-                ridge=np.array([1.3, 0.01]) / n,
+                ridge=np.array(TUNING.size_ridges) / n,
             ),
         )
 
     def _run(
-        self, state: State, p: Parameters, order: Array, rates: Array, survey: Array = _NO_SURVEY
+        self,
+        state: PrototypeState,
+        p: Parameters,
+        step: int,
+        order: Array,
+        rates: Array,
+        survey: Array = _NO_SURVEY,
     ) -> None:
         inputs = state.inputs
-        net = prototype.Net(
+        net = prototype.PrototypeNet(
             Segments(inputs.starts, inputs.means, _padded(inputs.rises), p.gradient("logs")),
             p.view("logs"),
             p.view("projection"),
@@ -192,8 +198,10 @@ class Trainer:
             Clusters(*(p.view(name, ANCHOR) for name in Clusters._fields)),
         )
         spans = (inputs.counts.clip(max=8) / 6).astype(np.float32)  # the first knots span about 6σ
-        rows = prototype.Rows(self.positions, self.labels, _NOISE, float(state.blur), spans)
-        prototype.train(p.state, p.steps, order, rates, net, rows, _LOSS, survey)
+        rows = prototype.PrototypeRows(
+            self.positions, self.labels, _NOISE, float(state.input_noise), spans
+        )
+        prototype.train(p.state, step, order, rates, net, rows, LOSS, survey)
 
 
 def _padded(array: Array) -> Array:

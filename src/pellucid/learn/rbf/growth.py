@@ -10,8 +10,9 @@ from pellucid.learn.data import Data, Job, Stream
 from pellucid.learn.engine.losses import best_sharpness, softmax
 from pellucid.learn.finish.compact import compact
 from pellucid.learn.inputs import plan_inputs
-from pellucid.learn.rbf.refine import Refiner, State
+from pellucid.learn.rbf.refine import RadialState, Refiner
 from pellucid.learn.rbf.start import Form, empty_state
+from pellucid.learn.rbf.tuning import tuning_for
 from pellucid.learn.rbf.units import Basis, Placer, Sample, solve_output, targets_of
 from pellucid.learn.search.sizing import Fit, Stage, choose_size, in_sample
 from pellucid.network.graph import Network
@@ -65,7 +66,7 @@ class Learner:
         rng = job.rng(Stream.FINISHING)
         state = empty_state(data, self.basis, Form(False), rng)
         state = self._enlarged(state, count, data, job, rng)
-        effort = 4 if data.classifies else 16
+        effort = tuning_for(data).given_size_effort
         return Refiner(data, state.inputs, job, rng).train(state, effort).network()
 
     def _grown(self, form: Form, data: Data, job: Job, rng: np.random.Generator) -> Iterator[Stage]:
@@ -77,8 +78,8 @@ class Learner:
             yield Stage(state.network(), count, partial(_finish, state, job))
 
     def _enlarged(
-        self, state: State, count: int, data: Data, job: Job, rng: np.random.Generator
-    ) -> State:
+        self, state: RadialState, count: int, data: Data, job: Job, rng: np.random.Generator
+    ) -> RadialState:
         """Add units up to `count`, placed by the metric that the old ones have learnt."""
         old = state.layers
         new = count - len(old.gains)
@@ -115,15 +116,15 @@ def _forms(data: Data) -> dict[str, Form]:
     return forms
 
 
-def _finish(state: State, job: Job, data: Data) -> Network:
-    effort = 1.5 if data.classifies else 3
+def _finish(state: RadialState, job: Job, data: Data) -> Network:
+    effort = tuning_for(data).finishing_effort
     return (
         Refiner(data, state.inputs, job, job.rng(Stream.FINISHING)).train(state, effort).network()
     )
 
 
 def _sizes(data: Data, job: Job) -> Iterator[int]:
-    count = max(12 if data.classifies else 8, data.head.width)
+    count = max(tuning_for(data).first_units, data.head.width)
     if job.max_bytes is not None:
         count = int(np.clip(job.max_bytes // (8 * (len(data.usable) + data.head.width)), 1, count))
     yield count

@@ -6,7 +6,8 @@ import numpy as np
 
 from pellucid.kernels.radial import Layers
 from pellucid.learn.data import Data
-from pellucid.learn.rbf.refine import State
+from pellucid.learn.rbf.refine import RadialState
+from pellucid.learn.rbf.tuning import tuning_for
 from pellucid.learn.rbf.units import Basis, best_ridge, targets_of
 from pellucid.learn.search.screening import WIDE, screened_inputs
 from pellucid.network.layers import Array
@@ -18,13 +19,14 @@ _RIDGES = 10.0 ** np.arange(-6, 0.1, 0.25)
 
 class Form(NamedTuple):
     projected: bool  # whether units read mixes of the inputs
-    doubt: float = 1e-6  # as in `State`
+    least_variance: float = 1e-6  # as in `RadialState`
 
 
-def empty_state(data: Data, basis: Basis, form: Form, rng: np.random.Generator) -> State:
+def empty_state(data: Data, basis: Basis, form: Form, rng: np.random.Generator) -> RadialState:
     """A network with no units yet."""
-    n_knots = int(np.clip(0.45 * len(data) ** 0.5, 12, 20 if data.classifies else 48))
-    inputs = screened_inputs(data, n_knots, 0.5, WIDE)
+    tuning = tuning_for(data)
+    n_knots = int(np.clip(0.45 * len(data) ** 0.5, *tuning.knots))
+    inputs = screened_inputs(data, n_knots, tuning.evenness, WIDE)
     few = data.sample(int(np.clip(_CELLS // len(inputs), 200, 2000)), rng)
     x, targets = (a - a.mean(0, np.float64) for a in (inputs.apply(few.values), targets_of(few)))
     strengths, axes = _principal_axes(x)
@@ -33,15 +35,15 @@ def empty_state(data: Data, basis: Basis, form: Form, rng: np.random.Generator) 
     # Input noise acts as a ridge of its variance. If a linear fit does best with little ridge,
     # then faint directions carry the answer, and noise would drown them.
     ridge = best_ridge(_RIDGES, strengths, reach, targets.var(0).sum(), len(x))[0]
-    blur = min((ridge * len(x)) ** 0.5, 2.3 * len(inputs) ** 0.4) / len(data) ** 0.5
-    blurs = (blur * (4 * x.var(0)).clip(max=1)).astype(np.float32)  # rare flags get little
+    noise = min((ridge * len(x)) ** 0.5, 2.3 * len(inputs) ** 0.4) / len(data) ** 0.5
+    input_noise = (noise * (4 * x.var(0)).clip(max=1)).astype(np.float32)  # rare flags get little
     projection = (
         _telling(strengths, reach / (targets.std(0) + 1e-6)) @ axes if form.projected else x[:0]
     )
     none, n_out = np.empty((0, len(projection) or len(inputs))), data.head.width
     blank: list[Array] = [none, none, np.empty(0), np.empty((n_out, 0)), np.zeros(n_out)]
     layers = Layers(projection, *blank)
-    return State(basis, inputs, inputs.rises, layers, blurs, form.doubt)
+    return RadialState(basis, inputs, inputs.rises, layers, input_noise, form.least_variance)
 
 
 def _principal_axes(x: Array) -> tuple[Array, Array]:

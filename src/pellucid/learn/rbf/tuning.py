@@ -1,0 +1,69 @@
+"""The refinement's tuned numbers, chosen on development folds of the benchmark tables."""
+
+from dataclasses import dataclass
+
+from pellucid.learn.data import Data
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tuning:
+    evenness: float = 0.5  # of the first curves
+    knots: tuple[int, int]  # the fewest and the most, as rows grow many
+    first_units: int
+    # One descent
+    least_steps: int
+    epochs: int
+    most_tiles: int = 12_000  # visited, unless two epochs take more
+    batch: int  # tiles, at most
+    finishing_effort: float  # times the steps, in the last descent on all rows
+    given_size_effort: float  # and in the only descent of a network whose size was given
+    # The rate, and multiples of it
+    rate: float
+    curve_rate: float = 0.3
+    projection_rate: float = 1.8
+    centre_rate: float
+    root_rate: float = 0.33
+    gain_rate: float = 0.5
+    weight_rate: float
+    # Penalties, which weigh against the summed loss of the whole table
+    curve_ridge: float
+    projection_ridge: float = 1
+    root_ridge: float = 8
+    gain_ridge: float = 1
+    weight_ridge: float
+    lasso: float = 0.3  # on the projection and the roots
+    idle_root: float = 0.003  # a smaller one is taken for zero
+
+
+CLASSES = Tuning(
+    knots=(12, 20),
+    first_units=12,
+    least_steps=250,
+    epochs=20,
+    batch=4,
+    finishing_effort=1.5,
+    given_size_effort=4,
+    rate=0.055,
+    centre_rate=0.5,
+    weight_rate=4,
+    curve_ridge=20,
+    weight_ridge=0.08,
+)
+QUANTITIES = Tuning(
+    knots=(12, 48),
+    first_units=8,
+    least_steps=1000,
+    epochs=30,
+    batch=6,
+    finishing_effort=3,
+    given_size_effort=16,
+    rate=0.04,
+    centre_rate=1,
+    weight_rate=2,
+    curve_ridge=50,
+    weight_ridge=5,
+)
+
+
+def tuning_for(data: Data) -> Tuning:
+    return CLASSES if data.classifies else QUANTITIES
