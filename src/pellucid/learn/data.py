@@ -3,14 +3,14 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum, unique
 
 import numpy as np
 
 from pellucid.network.heads import Classes, Quantities
 from pellucid.network.layers import Array
-from pellucid.network.schema.column import Column
+from pellucid.network.schema.column import Column, Dialect
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +22,7 @@ class Data:
     head: Classes | Quantities
     usable: tuple[int, ...]  # the columns that the network may read
     stands_for: float = 1.0  # rows of the whole table for each unit of weight, if this is a sample
+    dialect: Dialect = field(default_factory=Dialect)  # how the table was written
 
     def __len__(self) -> int:
         return len(self.values)

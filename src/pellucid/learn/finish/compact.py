@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from pellucid.kernels.curves import bends
 from pellucid.learn.data import Data
 from pellucid.learn.engine.losses import row_losses
+from pellucid.network.cards import is_scorecard
 from pellucid.network.coding import Curve, Input
 from pellucid.network.graph import Network
 from pellucid.network.layers import Array, Dense, Distance, Layer
@@ -21,6 +22,8 @@ _ROWS = 4000
 
 def compact(network: Network, data: Data, max_bytes: int | None = None) -> Network:
     """The coarsest form that does about as well on `data`, or else the finest within the budget."""
+    if is_scorecard(network):
+        return network
     sample = data.sample(_ROWS, np.random.default_rng(0))
 
     def loss(candidate: Network) -> float:
@@ -41,6 +44,8 @@ def compact(network: Network, data: Data, max_bytes: int | None = None) -> Netwo
 
 
 def coarsened(network: Network, bits: int = 8, tolerance: float = _GRADES[0][1]) -> Network:
+    if is_scorecard(network):  # its numbers are final
+        return network
     layers = list(network.layers)
     match layers:
         case [Dense(weights, bias), Distance() as reader, *_]:

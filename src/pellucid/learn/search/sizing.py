@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -49,6 +49,7 @@ class Fit(NamedTuple):
     scores: Array  # the outputs on `rows`, from networks that did not train on them if `split`
     split: str = ""  # in words; empty if nothing was held out
     trials: tuple[Trial, ...] = ()
+    state: Any = None  # the learner's own, for training on later
 
 
 class OverBudgetError(ValueError):
