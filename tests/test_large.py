@@ -11,7 +11,7 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pellucid import PrototypeClassifier, RBFRegressor
-from pellucid.estimators import large
+from pellucid.learn import large
 from pellucid.learn.search.subsample import Sampler, count_rows
 
 

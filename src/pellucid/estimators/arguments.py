@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import column_or_1d
 
-from pellucid.network.heads import Classes, Quantities
 from pellucid.network.layers import Array
+from pellucid.network.schema import cells
 
 
 def check_number(
@@ -17,7 +17,8 @@ def check_number(
     numeric = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
     if not (numeric and low <= value <= high):
         span = f"of at least {low}" if high == np.inf else f"from {low} to {high}"
-        raise ValueError(f"{name} must be a {'whole ' * whole}number {span}, not {value!r}.")
+        kind = "whole number" if whole else "number"
+        raise ValueError(f"{name} must be a {kind} {span}, not {value!r}.")
 
 
 def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
@@ -41,13 +42,6 @@ def column_of(given: Any, n_rows: int, name: str) -> Array:
     return array
 
 
-def target_names(y: Any, count: int) -> list[str]:
-    given: list[Any] = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
-    if len(given) == count and all(isinstance(name, str) and name for name in given):
-        return given
-    return ["target"] if count == 1 else [f"target{k}" for k in range(count)]
-
-
 def read_weights(given: Any, n_rows: int) -> Array:
     if given is None:
         return np.ones(n_rows)
@@ -61,14 +55,19 @@ def read_weights(given: Any, n_rows: int) -> Array:
     return np.asarray(weights / weights.max())
 
 
-def read_min_recall(given: Any, head: Classes | Quantities) -> dict[int, float]:
-    """The wanted recalls, by class index."""
-    if given is None or not isinstance(head, Classes):
-        return {}
-    if not isinstance(given, dict):
-        raise ValueError(f"min_recall must be a dict such as {{'failure': 0.95}}, not {given!r}.")
-    for label, share in given.items():
-        if label not in head.labels:
-            raise ValueError(f"min_recall names {label!r}, but the classes are {head.labels}.")
-        check_number(f"min_recall[{label!r}]", share, 0, 1)
-    return {head.labels.index(label): float(share) for label, share in given.items()}
+def read_seed(given: Any) -> int:
+    if given is None or isinstance(given, np.random.RandomState | np.random.Generator):
+        return int.from_bytes((given or np.random.default_rng()).bytes(4))
+    check_number("random_state", given, 0, whole=True)
+    return int(given)
+
+
+def read_cells(X: Any) -> cells.Cells:
+    table = cells.Cells(cells.as_table(X))
+    if not table.n_rows or not table.width:
+        part = "feature" if table.n_rows else "sample"
+        raise ValueError(
+            f"The table is empty: 0 {part}(s) (shape={table.n_rows, table.width}) "
+            "while a minimum of 1 is required."
+        )
+    return table

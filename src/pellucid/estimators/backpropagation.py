@@ -1,6 +1,5 @@
 """What the estimators that backpropagate share: arguments, checkpoints, and reading more rows."""
 
-import copy
 import os
 import warnings
 from collections.abc import Callable
@@ -12,18 +11,17 @@ from typing import Any, Self, cast
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from pellucid.estimators.arguments import check_choice, check_number, column_of
+from pellucid.estimators.arguments import check_choice, check_number
 from pellucid.estimators.base import Classifier, Estimator
 from pellucid.learn.data import Data, Job
 from pellucid.learn.engine.checkpoint import Journal
 from pellucid.learn.engine.epochs import LIMIT, Epoch, Stopping
 from pellucid.learn.finish.assemble import fingerprint
+from pellucid.learn.fitting import Learner
 from pellucid.learn.perceptron.incremental import Past, merged_columns
 from pellucid.learn.perceptron.state import Perceptron, Settings
-from pellucid.network.heads import Classes, Quantities
-from pellucid.network.layers import ActivationKind, Array
+from pellucid.network.layers import ActivationKind
 from pellucid.network.schema import cells, match
-from pellucid.network.schema.infer import read_classes
 
 # Arguments that may differ between a run and its resumption.
 _FREE = ("n_jobs", "verbose", "callback", "max_seconds", "cv", "random_state")
@@ -88,14 +86,13 @@ class Backpropagation(Estimator):
 
     def _prepare_more(
         self, past: Past, X: Any, y: Any, sample_weight: Any, groups: Any
-    ) -> tuple[Data, Job, list[str] | None]:
+    ) -> tuple[Learner, Data, Job]:
         """Read further rows as the earlier ones were read. Categories and classes may be new."""
-        reader = self._expecting(past.rows.head)
-        data, job, names = Estimator._prepare(reader, X, y, sample_weight, groups)
-        known, named = past.rows.columns, hasattr(self, "feature_names_in_")
+        learner, data, job = super()._prepare(X, y, sample_weight, groups, past.rows.head)
+        known, dialect = past.rows.columns, past.rows.dialect
         table = cells.Cells(cells.as_table(X))
-        if named and names:
-            order = match.locate([column.name for column in known], names)
+        if dialect.named_columns and table.names:
+            order = match.locate([column.name for column in known], table.names)
         else:
             match.check_width(len(data.columns), len(known), type(self).__name__)
             order = list(range(len(known)))
@@ -104,14 +101,12 @@ class Backpropagation(Estimator):
         values = match.shift(known, rows)
         if len(data) < len(values):
             values = values[np.flatnonzero(sample_weight)]
-        data = replace(data, columns=known, values=values, usable=tuple(range(len(known))))
-        return data, job, [c.name for c in known] if named else None
-
-    def _expecting(self, head: Classes | Quantities) -> Self:
-        """A twin that reads targets as belonging to this head."""
-        twin = copy.copy(self)
-        twin._expected = head
-        return twin
+        usable = tuple(range(len(known)))
+        return (
+            learner,
+            replace(data, columns=known, values=values, usable=usable, dialect=dialect),
+            job,
+        )
 
     def _hidden(self) -> tuple[int, ...] | None:
         sizes = self.hidden_layer_sizes
@@ -190,18 +185,6 @@ class BackpropagationClassifier(Backpropagation, Classifier):
 
     def _squashed(self) -> bool:
         return self.loss == "squared_error"
-
-    def _read_target(self, y: Any, weights: Array, kept: Array) -> tuple[Classes, Array, Array]:
-        """The classes are those of `y`, with any that were declared or have been learnt."""
-        if (expected := vars(self).get("_expected")) is None:
-            return super()._read_target(y, weights, kept)
-        known, labels = expected.array, column_of(y, len(weights), "y")[kept]
-        if (labels.dtype.kind in "biuf") != (known.dtype.kind in "biuf"):
-            known = known.astype(object)  # or NumPy would turn the numbers into text
-        head, target = read_classes(expected.name, np.concatenate([known, labels]))
-        target, weights = target[len(known) :], weights[kept]
-        with np.errstate(divide="ignore"):  # a class may have no rows here
-            return head, target, weights * self._class_weights(head, target, weights)[target]
 
 
 def _is_auto(value: Any) -> bool:

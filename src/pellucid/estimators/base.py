@@ -7,30 +7,24 @@ from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from msgspec.structs import replace
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.model_selection import check_cv
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from pellucid.estimators.arguments import (
-    check_number,
-    column_of,
-    read_min_recall,
-    read_weights,
-    target_names,
-)
-from pellucid.learn.data import Data, Job, Split
-from pellucid.learn.engine.blas import one_blas_thread
-from pellucid.learn.finish.assemble import assemble
-from pellucid.learn.search.sizing import Fit, within_budgets
-from pellucid.learn.search.splits import group_splits
-from pellucid.network.heads import Classes, Quantities
+from pellucid.estimators.arguments import check_number, read_cells, read_seed, read_weights
+from pellucid.estimators.importances import feature_importances
+from pellucid.estimators.splits import given_splits
+from pellucid.estimators.targets import Target, class_target, quantity_target, read_min_recall
+from pellucid.learn.data import Data, Job
+from pellucid.learn.fitting import Learner, Trained, fit_model
+from pellucid.learn.large import fit_large
+from pellucid.learn.search.sizing import Fit
+from pellucid.network.heads import Classes, Head
 from pellucid.network.layers import Array
 from pellucid.network.partitions import as_batches, is_partitioned
 from pellucid.network.record import Record
 from pellucid.network.schema import cells
 from pellucid.network.schema.column import Dialect
-from pellucid.network.schema.infer import read_classes, read_columns, read_quantities
+from pellucid.network.schema.infer import read_columns
 from pellucid.network.schema.match import check_width
 
 
@@ -49,13 +43,56 @@ class Estimator(BaseEstimator):
     n_jobs: int | None = None
     verbose: bool | Callable[[str], None] = False
 
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Train on a table of raw values, and set `model_`.
+
+        Parameters
+        ----------
+        X : array, list of rows, or a pandas, Polars, pyarrow or Dask frame
+            Numbers in any units, text, booleans and gaps.
+        y : array-like of shape (n_rows,), or (n_rows, n_targets) for quantities
+        sample_weight : array-like of shape (n_rows,), optional
+        groups : array-like of shape (n_rows,), optional
+            Rows that share a value, such as a patient or a run, validate together.
+        """
+        if is_partitioned(X):
+            if sample_weight is not None:
+                raise ValueError("A Dask DataFrame takes no sample_weight; use class_weight.")
+            return self.fit_batches(as_batches(X, y, groups))
+        return self._keep(fit_model(*self._prepare(X, y, sample_weight, groups)))
+
+    def fit_batches(self, batches: Iterable[Any]) -> Self:
+        """Train on a table too large to hold.
+
+        Parameters
+        ----------
+        batches : iterable of (X, y) or (X, y, groups)
+            It is read three times, so it cannot be a generator.
+        """
+        seed = read_seed(self.random_state)
+        return self._keep(fit_large(self._prepare, batches, is_classifier(self), seed))
+
+    def predict(self, X: Any) -> Array:
+        """Each row's label, or its target values. `X` is as in `fit`."""
+        table = self._table(X)
+        return self.model_.predict(table, self.n_jobs)
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each column's share of the effect on the outputs: 0 if the network does not read it."""
+        check_is_fitted(self, "model_")
+        return feature_importances(self.model_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
     def _learn(self, data: Data, job: Job) -> Fit:
+        """Train a network. It sets no attribute: whatever `_keep` needs goes in `Fit.state`."""
         raise NotImplementedError
 
-    def _read_target(
-        self, y: Any, weights: Array, kept: Array
-    ) -> tuple[Classes | Quantities, Array, Array]:
-        """The head, with the targets and weights of the `kept` rows."""
+    def _target(self, y: Any, weights: Array, known: Head | None) -> Target:
         raise NotImplementedError
 
     def _check_arguments(self) -> None:
@@ -66,106 +103,60 @@ class Estimator(BaseEstimator):
         if self.false_alarm_rate is not None:
             check_number("false_alarm_rate", self.false_alarm_rate, 0, 0.5)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Train on a table of raw values. Rows that share a value of `groups` validate together."""
-        if is_partitioned(X):
-            if sample_weight is not None:
-                raise ValueError("A Dask DataFrame takes no sample_weight; use class_weight.")
-            return self.fit_batches(as_batches(X, y, groups))
-        data, job, names = self._prepare(X, y, sample_weight, groups)
-        with one_blas_thread():
-            self._keep(data, within_budgets(self._learn, data, job), names, job)
-        return self
-
-    def fit_batches(self, batches: Iterable[Any]) -> Self:
-        """Train on a table too large to hold: a re-iterable of (X, y) or (X, y, groups)."""
-        from pellucid.estimators.large import fit_batches
-
-        fit_batches(self, batches)
-        return self
-
     def _prepare(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any
-    ) -> tuple[Data, Job, list[str] | None]:
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, known: Head | None = None
+    ) -> tuple[Learner, Data, Job]:
+        """The arguments of `fit_model`. `known` is the head of any earlier training."""
         started = time.monotonic()
         self._check_arguments()
-        if y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
-            )
-        table = cells.Cells(whole := cells.as_table(X))
-        if not table.n_rows or not table.width:
-            part = "feature" if table.n_rows else "sample"
-            raise ValueError(
-                f"The table is empty: 0 {part}(s) (shape={whole.shape}) "
-                "while a minimum of 1 is required."
-            )
+        table = read_cells(X)
         weights = read_weights(sample_weight, table.n_rows)
-        head, target, weights = self._read_target(y, weights, kept := np.flatnonzero(weights))
+        target = self._target(y, weights, known)
         columns, values = read_columns(table, self.n_jobs)
-        if len(kept) < table.n_rows:
-            values = values[kept]
-        weights = (weights / weights.mean()).clip(1e-20).astype(np.float32)
-        data = Data(columns, values, target, weights, head, tuple(range(len(columns))))
-        seed = self._seed()
-        splits, split_name = self._splits(data, groups, kept, table.n_rows, seed)
-        deadline = started + (np.inf if self.max_seconds is None else self.max_seconds)
-        report = self.verbose if callable(self.verbose) else _print if self.verbose else None
-        job = Job(
-            seed,
-            self.max_bytes,
-            self.max_features,
-            deadline,
-            self.n_jobs,
-            splits,
-            split_name,
-            report,
+        data = Data(
+            columns,
+            values if weights.all() else values[weights > 0],
+            target.values,
+            (target.weights / target.weights.mean()).clip(1e-20).astype(np.float32),
+            target.head,
+            usable=tuple(range(len(columns))),
+            dialect=Dialect(named_columns=table.names is not None),
         )
-        return data, job, table.names
+        seed = read_seed(self.random_state)
+        splits, split_name = given_splits(data, self.cv, groups, weights, seed)
+        job = Job(
+            seed=seed,
+            max_bytes=self.max_bytes,
+            max_features=self.max_features,
+            deadline=started + (np.inf if self.max_seconds is None else self.max_seconds),
+            n_jobs=self.n_jobs,
+            splits=splits,
+            split_name=split_name,
+            report=self.verbose if callable(self.verbose) else _print if self.verbose else None,
+        )
+        return self._learner(data.head), data, job
 
-    def _seed(self) -> int:
-        seed = self.random_state
-        if seed is None or isinstance(seed, np.random.RandomState | np.random.Generator):
-            return int.from_bytes((seed or np.random.default_rng()).bytes(4))
-        check_number("random_state", seed, 0, whole=True)
-        return int(seed)
+    def _learner(self, head: Head) -> Learner:
+        given = {f.name: getattr(self, f.name) for f in fields(self)}
+        del given["n_jobs"], given["verbose"]
+        settings = {k: v for k, v in given.items() if isinstance(v, str | int | float)}
+        min_recall = read_min_recall(given.get("min_recall"), head)
+        return Learner(
+            self._learn, Record(self.method, settings), self.false_alarm_rate, min_recall
+        )
 
-    def _splits(
-        self, data: Data, groups: Any, kept: Array, n_rows: int, seed: int
-    ) -> tuple[list[Split], str]:
-        """The user's splits, as positions among the rows that have weight."""
-        if groups is not None:
-            groups = cells.distinct(column_of(groups, n_rows, "groups"))[1]
-        if self.cv is None:
-            if groups is None:
-                return [], ""
-            whole = np.unique(groups[kept], return_inverse=True)[1]
-            return group_splits(whole, np.random.default_rng(seed)), "folds of whole groups"
-        place = np.full(n_rows, -1)
-        place[kept] = np.arange(len(kept))
-        target = np.zeros(n_rows, np.intp)
-        target[kept] = data.target if data.classifies else 0
-        folds = check_cv(self.cv, target, classifier=data.classifies).split(place, target, groups)
-        splits = [(place[a][place[a] >= 0], place[b][place[b] >= 0]) for a, b in folds]
-        return splits, f"{len(splits)} given split{'s' * (len(splits) > 1)}"
-
-    def _keep(self, data: Data, fit: Fit, names: list[str] | None, job: Job) -> None:
+    def _keep(self, trained: Trained) -> Self:
         """Set the fitted attributes."""
-        arguments = {
-            f.name: getattr(self, f.name)
-            for f in fields(self)
-            if f.name not in ("n_jobs", "verbose")
-        }
-        settings = {k: v for k, v in arguments.items() if isinstance(v, str | int | float)}
-        record = Record(self.method, settings)
-        wanted = read_min_recall(arguments.get("min_recall"), data.head)
-        model = assemble(data, fit, job, record, self.false_alarm_rate, wanted)
-        self.model_ = replace(model, dialect=Dialect(named_columns=names is not None))
+        self.model_ = trained.model
+        self._keep_columns(trained.data)
+        return self
+
+    def _keep_columns(self, data: Data) -> None:
         self.n_features_in_ = len(data.columns)
-        if names is None:
-            self.__dict__.pop("feature_names_in_", None)
+        if data.dialect.named_columns:
+            self.feature_names_in_ = np.array([column.name for column in data.columns], object)
         else:
-            self.feature_names_in_ = np.array(names, object)
+            vars(self).pop("feature_names_in_", None)
 
     def _table(self, X: Any) -> Any:
         """Check that `X` can be predicted, in scikit-learn's words where it has any."""
@@ -177,14 +168,11 @@ class Estimator(BaseEstimator):
         check_width(table.shape[1], self.n_features_in_, type(self).__name__)
         return table
 
-    def predict(self, X: Any) -> Array:
-        table = self._table(X)
-        return self.model_.predict(table, self.n_jobs)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
+    def _require(self, y: Any) -> Any:
+        if y is None:
+            name = type(self).__name__
+            raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+        return y
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -196,57 +184,25 @@ class Classifier(ClassifierMixin, Estimator):
     def classes_(self) -> Array:
         return self.model_.classes_
 
-    def _read_target(self, y: Any, weights: Array, kept: Array) -> tuple[Classes, Array, Array]:
-        labels = column_of(y, len(weights), "y")
-        if labels.dtype.kind == "f" and np.isinf(labels).any():
-            raise ValueError("Input y contains infinity, which cannot be a class.")
-        if (
-            labels.dtype.kind == "f"
-            and (labels % 1 > 0).any()
-            and len(np.unique(labels)) > max(2, len(labels) // 4)
-        ):
-            raise ValueError("Unknown label type: continuous. Use a regressor for a quantity.")
-        head, target = read_classes(target_names(y, 1)[0], labels[kept])
-        read_min_recall(self.min_recall, head)  # so that a mistake shows before training
-        return (
-            head,
-            target,
-            weights[kept] * self._class_weights(head, target, weights[kept])[target],
-        )
-
-    def _class_weights(self, head: Classes, target: Array, weights: Array) -> Array:
-        if self.class_weight == "balanced":
-            return 1 / np.bincount(target, weights)
-        given = self.class_weight or {}
-        if not isinstance(given, dict):
-            raise ValueError(f"class_weight must be 'balanced' or a dict, not {given!r}.")
-        for label, weight in given.items():
-            check_number(f"class_weight[{label!r}]", weight, 0, 1e30)
-        unknown = [label for label in given if label not in head.labels]
-        if unknown and not all(label in given for label in head.labels):
-            raise ValueError(
-                f"class_weight names {unknown[0]!r}, but the classes are {head.labels}."
-            )
-        return np.array([given.get(label, 1.0) for label in head.labels]).clip(1e-30)
-
     def predict_proba(self, X: Any) -> Array:
+        """Calibrated probabilities (n_rows, n_classes), in the order of `classes_`."""
         table = self._table(X)
         return self.model_.predict_proba(table, self.n_jobs)
 
     def decision_function(self, X: Any) -> Array:
-        """Scores (n, classes); with two classes, the second's lead (n,)."""
+        """Scores (n_rows, n_classes); with two classes, the second's lead (n_rows,)."""
         table = self._table(X)
-        scores = self.model_.scores(table, self.n_jobs)
-        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+        return self.model_.decision_function(table, self.n_jobs)
+
+    def _target(self, y: Any, weights: Array, known: Head | None) -> Target:
+        classes = known if isinstance(known, Classes) else None
+        return class_target(self._require(y), weights, self.class_weight, classes)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Regressor(RegressorMixin, Estimator):
-    def _read_target(self, y: Any, weights: Array, kept: Array) -> tuple[Quantities, Array, Array]:
-        values = np.asarray(y)
-        if values.ndim not in (1, 2) or len(values) != len(weights) or not values.size:
-            raise ValueError(f"y has shape {values.shape}, but the table has {len(weights)} rows.")
-        return *read_quantities(target_names(y, values[0:1].size), values[kept]), weights[kept]
+    def _target(self, y: Any, weights: Array, known: Head | None) -> Target:
+        return quantity_target(self._require(y), weights)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

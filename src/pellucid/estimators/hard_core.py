@@ -11,6 +11,7 @@ from pellucid.estimators.backpropagation import BackpropagationClassifier
 from pellucid.learn.data import Data, Job
 from pellucid.learn.engine.blas import one_blas_thread
 from pellucid.learn.engine.epochs import Epoch, epochs_of
+from pellucid.learn.fitting import Trained, finish_model
 from pellucid.learn.perceptron.cores import add_cores, fit_cores
 from pellucid.learn.perceptron.incremental import Past
 from pellucid.learn.perceptron.state import Perceptron
@@ -29,15 +30,18 @@ class HardCoreClassifier(BackpropagationClassifier):
     method = "hard-core"
 
     def _learn(self, data: Data, job: Job) -> Fit:
-        self._shape = self._settings()
-        fit, cores, nets = fit_cores(data, job, self._shape, self._journal(data, job))
-        labels = cast(Classes, data.head).labels
-        self.cores_, self._rows = dict(zip(labels, cores, strict=True)), Past.of(data, len(data))
+        fit, cores, nets = fit_cores(data, job, self._settings(), self._journal(data, job))
+        return fit._replace(state=(cores, nets))
+
+    def _keep(self, trained: Trained) -> Self:
+        (cores, nets), labels = trained.state, trained.model.classes.labels
+        self._shape, self._rows = self._settings(), Past.of(trained.data, len(trained.data))
+        self.cores_ = dict(zip(labels, cores, strict=True))
         self.history_: dict[Any, list[Epoch]] = {}
         self.hidden_layer_sizes_: dict[Any, tuple[int, ...]] = {}
         self.stop_reason_: dict[Any, str] = {}
         self._record(labels, nets)
-        return fit
+        return super()._keep(trained)
 
     def add_class(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn the classes in `y` that are new. Only their cores and the joining layer train.
@@ -47,7 +51,7 @@ class HardCoreClassifier(BackpropagationClassifier):
         """
         check_is_fitted(self, "cores_")
         y = np.full(len(X), y) if np.isscalar(y) else y
-        data, job, names = self._prepare_more(self._rows, X, y, sample_weight, None)
+        learner, data, job = self._prepare_more(self._rows, X, y, sample_weight, None)
         labels = cast(Classes, data.head).labels
         new = [label for label in labels if label not in self.cores_]
         if not new:
@@ -59,7 +63,7 @@ class HardCoreClassifier(BackpropagationClassifier):
         answers, job = [labels.index(x) for x in (*self.cores_, *new)], replace(job, splits=())
         with one_blas_thread():
             fit, cores, nets = add_cores([*self.cores_.values()], answers, data, job, self._shape)
-            self._keep(data, fit, names, job)
+        super()._keep(finish_model(learner, fit, data, job))
         self.cores_ = {labels[k]: core for k, core in zip(answers, cores, strict=True)}
         self._rows = Past.of(data, max(len(data), self._rows.seen))
         self._record(new, nets)

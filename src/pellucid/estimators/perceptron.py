@@ -9,9 +9,10 @@ from msgspec import structs
 
 from pellucid.estimators.arguments import check_choice
 from pellucid.estimators.backpropagation import Backpropagation, BackpropagationClassifier
-from pellucid.estimators.base import Estimator, Regressor
-from pellucid.learn.data import Data, Job
+from pellucid.estimators.base import Regressor
+from pellucid.learn.data import Data, Job, Stream
 from pellucid.learn.engine.epochs import Epoch, epochs_of
+from pellucid.learn.fitting import Learner, Trained, finish_model
 from pellucid.learn.perceptron.fit import (
     finished,
     fit_onward,
@@ -22,6 +23,7 @@ from pellucid.learn.perceptron.fit import (
 from pellucid.learn.perceptron.incremental import Past, adapted, continued
 from pellucid.learn.perceptron.state import Perceptron, new_perceptron
 from pellucid.learn.search.sizing import Fit
+from pellucid.network.heads import Head
 from pellucid.network.model import Model
 from pellucid.network.schema.infer import read_classes
 
@@ -35,23 +37,23 @@ class _Perceptron(Backpropagation):
     warm_start: bool = False
 
     def _prepare(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any
-    ) -> tuple[Data, Job, list[str] | None]:
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, known: Head | None = None
+    ) -> tuple[Learner, Data, Job]:
         if self.warm_start and "_net" in vars(self):
             return self._prepare_onward(X, y, sample_weight, groups)
-        return super()._prepare(X, y, sample_weight, groups)
+        return super()._prepare(X, y, sample_weight, groups, known)
 
     def _prepare_onward(
         self, X: Any, y: Any, sample_weight: Any, groups: Any
-    ) -> tuple[Data, Job, list[str] | None]:
-        data, job, names = self._prepare_more(self._past, X, y, sample_weight, groups)
+    ) -> tuple[Learner, Data, Job]:
+        learner, data, job = self._prepare_more(self._past, X, y, sample_weight, groups)
         for name, value in self._anatomy().items():
             if value != (was := self._built[name]) and value is not None:
                 raise ValueError(
                     f"{name} was {was!r} and is now {value!r}, so training cannot go on. "
                     "Restore it, or fit afresh."
                 )
-        return continued(self._past, data), job, names
+        return learner, continued(self._past, data), job
 
     def _anatomy(self) -> dict[str, Any]:
         """The arguments that give the weights their meaning."""
@@ -68,14 +70,12 @@ class _Perceptron(Backpropagation):
             fit = within_limits(fit, data, job)
         else:
             fit, net = fit_perceptron(data, job, settings, journal)
-        self._learnt = net
-        self._warn_of_missed_target([net])
-        return fit
+        return fit._replace(state=net)
 
-    def _keep(self, data: Data, fit: Fit, names: list[str] | None, job: Job) -> None:
-        super()._keep(data, fit, names, job)
-        if net := self.__dict__.pop("_learnt", None):
-            self._remember(net, Past.of(data, len(data)))
+    def _keep(self, trained: Trained) -> Self:
+        self._warn_of_missed_target([trained.state])
+        self._remember(trained.state, Past.of(trained.data, len(trained.data)))
+        return super()._keep(trained)
 
     def _remember(self, net: Perceptron, past: Past) -> None:
         self._net: Perceptron = net
@@ -84,22 +84,22 @@ class _Perceptron(Backpropagation):
         self.hidden_layer_sizes_, self.n_iter_ = net.hidden, len(net.history)
         self.stop_reason_ = net.reason
 
-    def _partial_fit(self, X: Any, y: Any, sample_weight: Any, reader: Estimator) -> Self:
+    def _partial_fit(self, X: Any, y: Any, sample_weight: Any, known: Head | None) -> Self:
         if self.max_bytes or self.max_features:
             raise ValueError("partial_fit cannot keep to max_bytes or max_features; use fit.")
         if "_net" in vars(self):
-            data, job, names = self._prepare_onward(X, y, sample_weight, None)
+            _, data, job = self._prepare_onward(X, y, sample_weight, None)
             settings, past = self._settings(), self._past.then(data)
             net = adapted(self._net, self._past, data, settings)
         else:
-            data, job, names = reader._prepare(X, y, sample_weight, None)
+            _, data, job = self._prepare(X, y, sample_weight, None, known)
             settings, past = self._settings(), Past.of(data, len(data), young=True)
-            net = new_perceptron(data, self._hidden() or _STREAM_UNITS, settings, job.rng(5))
+            net = new_perceptron(
+                data, self._hidden() or _STREAM_UNITS, settings, job.rng(Stream.FIRST_WEIGHTS)
+            )
         self._remember(one_epoch(net, data, job, settings, past.seen), past)
-        self._unassembled = settings, names, replace(job, splits=(), report=None)
-        self.n_features_in_ = len(data.columns)
-        if names:
-            self.feature_names_in_ = np.array(names, object)
+        self._unassembled = settings, replace(job, splits=(), report=None)
+        self._keep_columns(data)
         self.__dict__.pop("model_", None)
         return self
 
@@ -108,11 +108,11 @@ class _Perceptron(Backpropagation):
         """`fit` sets this. After `partial_fit` it is put together only when it is wanted."""
         if "_unassembled" not in vars(self):
             raise AttributeError(f"This {type(self).__name__} has no model_ until it is fitted.")
-        (settings, names, job), rows = self._unassembled, self._past.rows
+        (settings, job), rows = self._unassembled, self._past.rows
         rows = replace(rows, weights=rows.weights / rows.weights.mean())
-        self._keep(rows, finished(self._net, rows, job, settings), names, job)
-        record = structs.replace(self.model_.record, rows=self._past.seen)
-        return structs.replace(self.model_, record=record)
+        fit = finished(self._net, rows, job, settings)
+        model = finish_model(self._learner(rows.head), fit, rows, job).model
+        return structs.replace(model, record=structs.replace(model.record, rows=self._past.seen))
 
     @property
     def history_(self) -> list[Epoch]:
@@ -127,10 +127,10 @@ class PerceptronClassifier(_Perceptron, BackpropagationClassifier):
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from these rows once. The first call needs `classes` if `y` lacks any."""
         if classes is None:
-            return self._partial_fit(X, y, sample_weight, self)
+            return self._partial_fit(X, y, sample_weight, None)
         name = getattr(y, "name", None)
         head = read_classes(name if isinstance(name, str) else "target", np.asarray(classes))[0]
-        return self._partial_fit(X, y, sample_weight, self._expecting(head))
+        return self._partial_fit(X, y, sample_weight, head)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -149,4 +149,4 @@ class PerceptronRegressor(_Perceptron, Regressor):
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from each of these rows once."""
-        return self._partial_fit(X, y, sample_weight, self)
+        return self._partial_fit(X, y, sample_weight, None)

@@ -129,6 +129,13 @@ class Model(Part, frozen=True, dict=True):
         """(n, classes), in the order of `classes_`."""
         return self._outputs(self._calibrated_program, forward.PROBABILITIES, X, n_jobs)
 
+    @by_partition
+    def decision_function(self, X: Any, n_jobs: int | None = None) -> Array:
+        """`scores`; or, with two classes, the second's lead (n,)."""
+        scores = self.scores(X, n_jobs)
+        return scores[:, 1] - scores[:, 0] if self.classes.width == 2 else scores
+
+    @by_partition
     def scores(self, X: Any, n_jobs: int | None = None) -> Array:
         """The network's own outputs, (n, classes or targets)."""
         return self._outputs(self._program, forward.SCORES, X, n_jobs)

@@ -12,7 +12,7 @@ import numpy as np
 
 from pellucid.kernels.moments import group_sums
 from pellucid.kernels.nearest import nearest_centres
-from pellucid.learn.data import Data, Job
+from pellucid.learn.data import Data, Job, Stream
 from pellucid.learn.search.splits import folds_of
 from pellucid.network.coding import GAP, Curve, Flag, Input
 from pellucid.network.graph import Network
@@ -34,7 +34,7 @@ _ALARMS = 15  # false alarms to see among held-out rows, if there are enough, to
 
 def fit_guard(data: Data, job: Job, network: Network, rate: float, least_margin: float) -> Guard:
     """Watch every column or, under `max_features`, those that are kept: the rest may be removed."""
-    rng = job.rng(5)
+    rng = job.rng(Stream.STATUS)
     count = int(np.clip(2 * max(network.widths[1:]), 64, 256))  # a harder table needs more
     most = max(2000, 24 * count)
     tall = not job.splits and len(data) > _TALL * most
