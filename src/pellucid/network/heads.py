@@ -2,22 +2,30 @@
 
 import math
 from functools import cached_property
+from operator import lt
 from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 
 from pellucid.network.graph import Network
 from pellucid.network.layers import Array, Part, require
+from pellucid.network.scoring import ClassScorer, Predictions, QuantityScorer
 
 Task: TypeAlias = Literal["classification", "regression", "novelty"]
 
 UNKNOWN, UNLABELLED = -1, -2  # as class indices: a label that the model lacks, and a gap
 
 
+def softmax(scores: Array) -> Array:
+    shares = np.exp(scores - scores.max(1, keepdims=True))
+    return np.asarray(shares / shares.sum(1, keepdims=True))
+
+
 class Classes(Part, frozen=True, dict=True, tag="classes"):
     """The highest score wins. Probabilities are softmax(sharpness · score + correction).
 
-    `correction` is empty unless the decision was shifted to meet a recall; it undoes that shift.
+    `correction` is empty unless class weights or a cut-off moved the decision. It undoes that move,
+    so that the probabilities stay true.
     """
 
     task: ClassVar[Task] = "classification"
@@ -67,12 +75,34 @@ class Classes(Part, frozen=True, dict=True, tag="classes"):
         shares = np.exp(np.maximum(logits - logits.max(0), -60))
         return np.asarray(shares / shares.sum(0)).T
 
+    def losses(self, scores: Array, target: Array, sharpness: float = 1.0) -> Array:
+        """Each row's Brier score, for class indices and scores that are yet to be calibrated."""
+        errors = softmax(sharpness * scores)
+        errors[np.arange(len(target)), target] -= 1
+        return np.asarray(np.einsum("nk,nk->n", errors, errors))
+
+    def guessing_loss(self, target: Array, weights: Array) -> float:
+        """The mean loss of a network that ignores its inputs."""
+        return float(1 - ((np.bincount(target, weights) / weights.sum()) ** 2).sum())
+
+    def plain_score(self, scores: Array, target: Array, weights: Array) -> float:
+        """Weighted accuracy."""
+        return float(np.average(scores.argmax(1) == target, weights=weights))
+
+    def predictions(self, scores: Array, truth: Array) -> Predictions:
+        """What a network with these outputs says of rows whose class indices are `truth`."""
+        return Predictions(truth, scores.argmax(1), self.probabilities(scores))
+
+    def scorer(self) -> ClassScorer:
+        return ClassScorer(self.width)
+
 
 class Intervals(Part, frozen=True):
     """Target k's interval at levels[i] is its answer ± multiples[k, i] · a row's spread.
 
-    The spread is output k of the network `spread`, or `least` if that is more. Between two levels
-    the multiple follows a straight line.
+    The spread is output k of the network `spread`, or `least` if that is more. That network's
+    columns are the row's values and then the main network's outputs. Between two levels the
+    multiple follows a straight line.
     """
 
     spread: Network
@@ -83,6 +113,22 @@ class Intervals(Part, frozen=True):
     def __post_init__(self) -> None:
         require(self.spread.widths[-1] == len(self.multiples), "need one spread a target")
         require(all(len(x) == len(self.levels) for x in self.multiples), "need a multiple a level")
+        require(self.levels and all(map(lt, self.levels, self.levels[1:])), "levels must rise")
+
+    def multiples_at(self, level: float) -> Array:
+        """Each target's multiple."""
+        low, high = self.levels[0], self.levels[-1]
+        if not low <= level <= high:
+            raise ValueError(
+                f"This model's validation rows support intervals at levels from {low:g} to "
+                f"{high:g}, not {level!r}."
+            )
+        return np.array([np.interp(level, self.levels, own) for own in self.multiples])
+
+    def spreads(self, values: Array, scores: Array) -> Array:
+        """(n, targets), from the rows' values and the main network's outputs."""
+        columns = np.hstack([values, scores], dtype=np.float32)
+        return self.spread.outputs(columns).clip(self.least)
 
 
 class Quantities(Part, frozen=True, tag="quantities"):
@@ -111,10 +157,47 @@ class Quantities(Part, frozen=True, tag="quantities"):
         return len(self.names)
 
     def decode(self, scores: Array) -> Array:
-        answers = np.asarray(scores * self.scales + self.offsets)
+        return self._finished(scores * self.scales + self.offsets)
+
+    def interval(self, values: Array, scores: Array, level: float) -> Array:
+        """The lower and upper ends, (n, 2) if `flat` and otherwise (n, targets, 2).
+
+        `values` are the rows as the network reads them, and `scores` its outputs.
+        """
+        if self.intervals is None:
+            raise ValueError(
+                "This model has no prediction intervals, since no rows validated it. Fit it again "
+                "on more rows, and let it choose its own size."
+            )
+        answers = self.decode(scores).reshape(scores.shape)
+        half = self.intervals.multiples_at(level) * self.intervals.spreads(values, scores)
+        return np.stack([self._finished(answers - half), self._finished(answers + half)], -1)
+
+    def _finished(self, answers: Array) -> Array:
         for k in self.never_negative:
             answers[:, k] = answers[:, k].clip(0)
         return answers[:, 0] if self.flat else answers
+
+    def losses(self, scores: Array, target: Array, sharpness: float = 1.0) -> Array:
+        """Each row's mean squared error, for standardised targets. Sharpness plays no part."""
+        errors = (scores - target) / np.sqrt(scores.shape[1])
+        return np.asarray(np.einsum("nk,nk->n", errors, errors))
+
+    def guessing_loss(self, target: Array, weights: Array) -> float:
+        """The mean loss of a network that ignores its inputs."""
+        return float(target.var(0).mean())
+
+    def plain_score(self, scores: Array, target: Array, weights: Array) -> float:
+        """R², from the weighted errors."""
+        loss = np.average(self.losses(scores, target), weights=weights)
+        return float(1 - loss / (self.guessing_loss(target, weights) or 1))
+
+    def predictions(self, scores: Array, truth: Array) -> Predictions:
+        """What a network with these outputs says of rows whose quantities are `truth`."""
+        return Predictions(truth.reshape(scores.shape), self.decode(scores).reshape(scores.shape))
+
+    def scorer(self) -> QuantityScorer:
+        return QuantityScorer(self.width)
 
 
 Head: TypeAlias = Classes | Quantities

@@ -4,9 +4,30 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+ROUND_CUTOFFS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+
 
 class _Entry(Struct, frozen=True, forbid_unknown_fields=True):
     pass
+
+
+class Risk(_Entry, frozen=True):
+    """How well one class's probability tells its rows from all the others.
+
+    A row is flagged if its probability is at least the cut-off. The cut-offs fall to zero, and
+    include each of `ROUND_CUTOFFS`. Their counts give the ROC and precision-recall curves.
+    """
+
+    answer: int  # the class's index
+    rows: int  # of this class
+    others: int  # the rows of other classes
+    auc: float
+    average_precision: float
+    cutoffs: tuple[float, ...]
+    found: tuple[int, ...]  # the flagged rows of this class; the rest are missed
+    false_alarms: tuple[int, ...]  # the flagged rows of other classes
+    # For each band of probability: its rows, their mean probability and the share of this class.
+    calibration: tuple[tuple[int, float, float], ...]
 
 
 class Score(_Entry, frozen=True):
@@ -28,6 +49,36 @@ class Score(_Entry, frozen=True):
     # For each band of confidence: its rows, their mean confidence and the share that were right.
     reliability: tuple[tuple[int, float, float], ...] = ()
     rmse: tuple[float, ...] = ()  # one a target, in its own units
+    median_error: tuple[float, ...] = ()  # likewise
+    target_r2: tuple[float, ...] = ()
+    # Of two classes, these are the rarer one's. Of more, the mean of each against the rest.
+    auc: float | None = None
+    auc_interval: tuple[float, float] | None = None
+    average_precision: float | None = None
+    average_precision_interval: tuple[float, float] | None = None
+    risks: tuple[Risk, ...] = ()  # the rarest class first; of many classes, only the rarest
+    flagged: int | None = None  # the rows whose status is not "ok", if statuses were taken
+    caught: tuple[int, ...] = ()  # for each true class, its misses among those rows
+    units: int | None = None  # the groups or stretches that the intervals count, if not rows
+
+    @property
+    def beats_baseline(self) -> bool:
+        """Whether the whole interval lies above the baseline."""
+        return (self.interval or (self.value,))[0] > (self.baseline or 0)
+
+    @property
+    def learnt_nothing(self) -> bool:
+        """Whether neither the answers nor the probabilities are clearly better than a guess."""
+        return not self.beats_baseline and (self.auc_interval or (0,))[0] <= 0.5
+
+
+class SideScore(_Entry, frozen=True):
+    """The held-out score again: `without` some columns, or on `unseen` values of one."""
+
+    kind: Literal["without", "unseen"]
+    columns: tuple[str, ...]
+    value: float
+    interval: tuple[float, float] | None = None
 
 
 class Trial(_Entry, frozen=True):
@@ -71,6 +122,8 @@ class Recall(_Entry, frozen=True):
     recall: float
     precision_before: float
     precision: float
+    interval: tuple[float, float] | None = None  # 95%, of `recall`
+    confidence: float | None = None  # that the recall on new rows is at least `wanted`
 
 
 class Record(_Entry, frozen=True):
@@ -87,3 +140,6 @@ class Record(_Entry, frozen=True):
     recalls: tuple[Recall, ...] = ()
     accuracy_before: float | None = None  # without the shift that met `recalls`
     notes: tuple[str, ...] = ()
+    cutoffs: tuple[tuple[int, float], ...] = ()  # a class, and the probability at which it wins
+    side_scores: tuple[SideScore, ...] = ()
+    group: str = ""  # the column whose values were held out whole

@@ -1,65 +1,201 @@
-"""Measuring a model's answers against the truth."""
+"""Measuring answers against the truth. Every score comes from one of these accumulators."""
 
-from typing import Literal
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from msgspec.structs import replace
 
 from pellucid.network.layers import Array
+from pellucid.network.ranking import calibration, ranking_figures
 from pellucid.network.record import Score
+from pellucid.network.uncertainty import (
+    Interval,
+    Spread,
+    effective_rows,
+    r2_interval,
+    spread_of,
+    student,
+    unit_sums,
+)
+from pellucid.network.uncertainty import wilson as wilson
 
 Basis = Literal["held-out", "validation", "in-sample"]
-_Z = 1.96
-_BANDS = 10
+
+MOST_CELLS = 2**22  # of answers that are held at a time
+_CONFIDENCE_EDGES = tuple(k / 10 for k in range(1, 10))
+
+
+class Predictions(NamedTuple):
+    """What a model said of some labelled rows."""
+
+    truth: Array  # class indices (n,), negative if the model lacks the class; or (n, targets)
+    answers: Array  # likewise
+    probabilities: Array | None = None  # (n, classes)
+    units: Array | None = None  # each row's group or stretch, if its rows err together
+    flagged: Array | None = None  # where the status is not "ok"
+
+    def take(self, rows: Any) -> "Predictions":
+        return Predictions._make(None if part is None else part[rows] for part in self)
+
+    @staticmethod
+    def joined(parts: Sequence["Predictions"]) -> "Predictions":
+        return Predictions._make(
+            None if any(x is None for x in own) else np.concatenate(own)
+            for own in zip(*parts, strict=True)
+        )
+
+
+class Scorer:
+    """Gathers predictions a batch at a time, in bounded memory.
+
+    The score and its counts are exact. Past MOST_CELLS, intervals, ranks and medians come from an
+    even sample of one row in `step`.
+    """
+
+    def __init__(self, width: int) -> None:
+        self.width, self.rows, self.step = width, 0, 1
+        self.flagged: int | None = None
+        self._kept: list[Predictions] = []
+
+    def add(self, batch: Predictions) -> Self:
+        if not len(batch.truth):
+            return self
+        self._count(batch)
+        if batch.flagged is not None:
+            self.flagged = (self.flagged or 0) + int(batch.flagged.sum())
+        self._kept.append(
+            batch.take(np.arange(-self.rows % self.step, len(batch.truth), self.step))
+        )
+        self.rows += len(batch.truth)
+        while self.rows * self.width > MOST_CELLS * self.step:
+            self._kept = [Predictions.joined(self._kept).take(slice(None, None, 2))]
+            self.step *= 2
+        return self
+
+    def score(self, basis: Basis, split: str, inflation: float = 1.0) -> Score:
+        """`inflation` multiplies the variance behind each interval."""
+        if not self.rows:
+            raise ValueError("No row has a label, so there is nothing to score.")
+        sample = Predictions.joined(self._kept)
+        units = None if sample.units is None else len(np.unique(sample.units))
+        figures = self._figures(sample, inflation)
+        return Score(
+            basis=basis, split=split, rows=self.rows, flagged=self.flagged, units=units, **figures
+        )
+
+    def _count(self, batch: Predictions) -> None:
+        raise NotImplementedError
+
+    def _figures(self, sample: Predictions, inflation: float) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+class ClassScorer(Scorer):
+    """A class that the model lacks counts as a mistake, and is left out of the other figures."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width)
+        self.confusion = np.zeros((width, width), np.int64)
+        self.caught = np.zeros(width, np.int64)
+        self.log_loss = 0.0
+
+    def _count(self, batch: Predictions) -> None:
+        truth, answers, probabilities, _, flagged = batch.take(batch.truth >= 0)
+        assert probabilities is not None
+        pairs = np.bincount(truth.astype(np.intp) * self.width + answers, minlength=self.width**2)
+        self.confusion += pairs.reshape(self.width, -1)
+        self.log_loss -= np.log(probabilities[np.arange(len(truth)), truth].clip(1e-15)).sum()
+        if flagged is not None:
+            self.caught += np.bincount(truth[flagged & (truth != answers)], minlength=self.width)
+
+    def _figures(self, sample: Predictions, inflation: float) -> dict[str, Any]:
+        if not (known := int(self.confusion.sum())):
+            raise ValueError(
+                "No row has a label that the model knows, so there is nothing to score."
+            )
+        value = int(self.confusion.trace()) / self.rows
+        truth, answers, probabilities, units, _ = sample.take(sample.truth >= 0)
+        assert probabilities is not None
+        confidence = probabilities[np.arange(len(truth)), answers]
+        return {
+            "metric": "accuracy",
+            "value": value,
+            "interval": self._interval(value, sample, inflation),
+            "baseline": int(self.confusion.sum(1).max()) / self.rows,
+            "confusion": tuple(map(tuple, self.confusion.tolist())),
+            "log_loss": float(self.log_loss / known),
+            "reliability": calibration(truth == answers, confidence, _CONFIDENCE_EDGES, self.step),
+            "caught": () if self.flagged is None else tuple(self.caught.tolist()),
+            **ranking_figures(truth, probabilities, units, inflation, self.step),
+        }
+
+    def _interval(self, value: float, sample: Predictions, inflation: float) -> Interval:
+        right, units = sample.truth == sample.answers, sample.units
+        if units is None:
+            return wilson(value, self.rows / inflation)
+        sizes = unit_sums(units)
+        if len(np.unique(np.c_[units.astype(np.int64), sample.truth], axis=0)) == len(sizes):
+            # Each unit is of one class, so the next may be wholly wrong though these were right.
+            # As in Agresti and Coull's interval, one unit of each kind is added.
+            size = round(len(right) / len(sizes))
+            right = np.append(right, np.repeat([False, True], size))
+            units = np.append(np.unique(units, return_inverse=True)[1], np.repeat([-1, -2], size))
+        spread = spread_of(right - right.mean(), units)
+        rows = min(self.rows, effective_rows(float(right.mean()), spread, self.rows))
+        return wilson(value, rows / inflation, student(spread.freedom))
+
+
+class QuantityScorer(Scorer):
+    """R², averaged over the targets."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width)
+        self.origin, self.unit = np.zeros(width), np.ones(width)  # so that squares stay exact
+        self.sums = np.zeros((3, width))  # of the truth, its square, and the squared error
+
+    def _count(self, batch: Predictions) -> None:
+        if not self.rows:
+            self.origin = batch.truth[0].astype(np.float64)
+            self.unit = np.abs([batch.truth, batch.answers], dtype=float).max((0, 1)).clip(1e-300)
+        truth, errors = self._scaled(batch)
+        self.sums += [truth.sum(0), (truth**2).sum(0), (errors**2).sum(0)]
+
+    def _scaled(self, batch: Predictions) -> tuple[Array, Array]:
+        truth = batch.truth / self.unit
+        return truth - self.origin / self.unit, truth - batch.answers / self.unit
+
+    def _figures(self, sample: Predictions, inflation: float) -> dict[str, Any]:
+        mean, square, error = self.sums / self.rows
+        varies = square > mean**2
+        variance = np.where(varies, square - mean**2, np.inf)
+        missed = np.where(varies, error / variance, error > 0)
+        value = float(1 - missed.mean())
+        truth, errors = self._scaled(sample)
+        influence = ((errors**2 - missed * (truth - mean) ** 2) / variance).mean(1)
+        spread = spread_of(influence - influence.mean(), sample.units)
+        scale = inflation / (self.step if sample.units is None else 1)
+        return {
+            "metric": "r2",
+            "value": value,
+            "interval": r2_interval(value, Spread(scale * spread.variance, spread.freedom)),
+            "baseline": 0.0,
+            "rmse": tuple((np.sqrt(error) * self.unit).tolist()),
+            "median_error": tuple((np.median(np.abs(errors), 0) * self.unit).tolist()),
+            "target_r2": tuple((1 - missed).tolist()),
+        }
 
 
 def score_classes(
     truth: Array, answers: Array, probabilities: Array, basis: Basis, split: str
 ) -> Score:
-    """`truth` and `answers` are class indices. The interval is Wilson's."""
-    n_rows, n_classes = probabilities.shape
-    rows, right = np.arange(n_rows), truth == answers
-    confusion = np.bincount(truth * n_classes + answers, minlength=n_classes**2)
-    confidence = probabilities[rows, answers]
-    bands = np.minimum(confidence * _BANDS, _BANDS - 1).astype(np.intp)
-    sums = [np.bincount(bands, x, _BANDS).tolist() for x in (None, confidence, right)]
-    return Score(
-        "accuracy",
-        float(right.mean()),
-        basis,
-        split,
-        n_rows,
-        interval=wilson(float(right.mean()), n_rows),
-        baseline=float(np.bincount(truth).max() / n_rows),
-        confusion=tuple(map(tuple, confusion.reshape(n_classes, -1).tolist())),
-        log_loss=float(-np.log(probabilities[rows, truth].clip(1e-15)).mean()),
-        reliability=tuple(
-            (n, sure / n, hits / n) for n, sure, hits in zip(*sums, strict=True) if n
-        ),
-    )
-
-
-def wilson(share: float, n_rows: int) -> tuple[float, float]:
-    middle = share + _Z**2 / (2 * n_rows)
-    half = _Z * (share * (1 - share) / n_rows + _Z**2 / (4 * n_rows**2)) ** 0.5
-    scale = 1 + _Z**2 / n_rows
-    return max(0.0, (middle - half) / scale), min(1.0, (middle + half) / scale)
+    scorer = ClassScorer(probabilities.shape[1])
+    return scorer.add(Predictions(truth, answers, probabilities)).score(basis, split)
 
 
 def score_quantities(truth: Array, answers: Array, basis: Basis, split: str) -> Score:
-    """R², averaged over the targets, with an interval by the delta method."""
     truth, answers = truth.reshape(len(truth), -1), answers.reshape(len(truth), -1)
-    unit = np.maximum(np.abs(truth).max(0), np.abs(answers).max(0)).clip(1e-300)
-    errors = (truth / unit - answers / unit) ** 2
-    spreads = (truth / unit - (truth / unit).mean(0)) ** 2
-    varies = truth.max(0) > truth.min(0)
-    variance = np.where(varies, spreads.mean(0), np.inf)
-    missed = np.where(varies, errors.mean(0) / variance, errors.any(0))
-    half = _Z * ((errors - missed * spreads) / variance).mean(1).std() / len(truth) ** 0.5
-    value = float(1 - missed.mean())
-    interval = (value - float(half), min(1.0, value + float(half)))
-    rmse = tuple((np.sqrt(errors.mean(0)) * unit).tolist())
-    return Score("r2", value, basis, split, len(truth), interval, baseline=0.0, rmse=rmse)
+    return QuantityScorer(truth.shape[1]).add(Predictions(truth, answers)).score(basis, split)
 
 
 def with_unknown_classes(score: Score, count: int) -> Score:

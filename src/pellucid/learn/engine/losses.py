@@ -3,12 +3,8 @@
 import numpy as np
 
 from pellucid.learn.data import Data
+from pellucid.network.heads import softmax as softmax
 from pellucid.network.layers import Array
-
-
-def softmax(scores: Array) -> Array:
-    shares = np.exp(scores - scores.max(1, keepdims=True))
-    return np.asarray(shares / shares.sum(1, keepdims=True))
 
 
 def best_sharpness(scores: Array, data: Data) -> float:
@@ -34,24 +30,16 @@ def best_sharpness(scores: Array, data: Data) -> float:
 
 
 def row_losses(scores: Array, data: Data, sharpness: float = 1.0) -> Array:
-    """Each row's weighted squared error: of its probabilities (Brier's score) or targets."""
-    if data.classifies:
-        errors = softmax(sharpness * scores)
-        errors[np.arange(len(data)), data.target] -= 1
-    else:
-        errors = (scores - data.target) / np.sqrt(scores.shape[1])
-    return np.asarray(np.einsum("nk,nk->n", errors, errors) * (data.weights / data.weights.mean()))
+    """Each row's weighted loss, as the head defines it."""
+    losses = data.head.losses(scores, data.target, sharpness)
+    return np.asarray(losses * (data.weights / data.weights.mean()))
 
 
 def guessing_loss(data: Data) -> float:
     """The mean of `row_losses` for a network that ignores its inputs."""
-    if data.classifies:
-        return float(1 - ((np.bincount(data.target, data.weights) / data.weights.sum()) ** 2).sum())
-    return float(data.target.var(0).mean())
+    return data.head.guessing_loss(data.target, data.weights)
 
 
 def plain_score(scores: Array, data: Data) -> float:
     """Weighted accuracy, or R²."""
-    if data.classifies:
-        return float(np.average(scores.argmax(1) == data.target, weights=data.weights))
-    return float(1 - row_losses(scores, data).mean() / (data.target.var(0).mean() or 1))
+    return data.head.plain_score(scores, data.target, data.weights)
