@@ -45,4 +45,4 @@ def load_tables(data: Path, task: str, names: list[str] | None = None) -> Iterat
             X = pd.read_parquet(path)
             y = X.pop("target").to_numpy()
             X = X.astype(dict.fromkeys(X.select_dtypes("string"), "str"))  # gaps as NaN
-            yield Table(path.stem, task, X, y, int(entry["published_train_rows"] or 0) or None)
+            yield Table(path.stem, task, X, y, int(entry.get("published_train_rows") or 0) or None)
