@@ -13,8 +13,10 @@ from toolchains import need
 import pellucid
 from pellucid import export
 from pellucid.export.verify.verdict import verdict
+from pellucid.network import file
 from pellucid.network.coding import Curve
 from pellucid.network.layers import Dense
+from pellucid.network.record import Record
 from pellucid.network.schema.column import Column
 
 TARGETS = ("c", "c-int", "verilog", "onnx")
@@ -119,8 +121,8 @@ def test_vectors_hold_ties_gaps_and_extremes_but_no_training_row(tmp_path):
     assert np.isnan(vectors).any(0).all()
     assert np.nanmax(vectors) > 1e29
     assert np.diff(np.sort(model.network.outputs(vectors)))[:, -1].min() < 1e-4
-    record = json.loads(made.write(tmp_path)[-1].read_text())["model"]["record"]
-    assert not record["seen"] and not record["columns"]
+    record = json.loads(made.write(tmp_path)[-1].read_text())["model"].get("record", {})
+    assert record == json.loads(file.encode(Record()))
 
 
 def test_poor_agreement_is_refused_with_a_remedy(here):

@@ -9,7 +9,8 @@ from pellucid.export.c.floating import to_c
 from pellucid.export.integer.quantiser import quantise
 from pellucid.export.integer.reference import IntegerNetwork
 from pellucid.export.onnx.file import to_onnx
-from pellucid.export.verify.verdict import Verdict, verify
+from pellucid.export.verify.compare import Verdict
+from pellucid.export.verify.verdict import verify
 from pellucid.export.verilog.design import to_verilog
 
 __all__ = [

@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pellucid.network.coding import GAP, Curve, Flag
+from pellucid.network.coding import GAP, Curve, Flag, Step
+from pellucid.network.heads import Classes
 from pellucid.network.layers import Array, Dense, Distance
 from pellucid.network.model import Model
-from pellucid.network.schema.column import QUANTILES
+from pellucid.network.schema.column import QUANTILES, Column
 
 _CELLS = 40_000  # of a kind of test vector, so that wide tables get fewer
 
@@ -26,13 +27,51 @@ def typical_rows(model: Model, n_rows: int, seed: int = 0) -> Array:
     for j, summary in enumerate(model.summaries):
         if summary.whole:
             rows[:, j] = np.rint(rows[:, j])
-    return rows.astype(np.float32)
+    return _without_markers(model, rows.astype(np.float32))
+
+
+def markers(column: Column) -> Array:
+    """The column's gap markers as float C takes them: float32, after the column's shift."""
+    shifted = (np.array(column.markers, float) - column.offset) * column.scale
+    return np.unique(shifted.clip(-3e38, 3e38).astype(np.float32))
+
+
+def with_markers(model: Model, values: Array) -> Array:
+    """The same rows, with gaps written in turn as each of their column's markers and as NaN."""
+    marked = values.copy()
+    for j, column in enumerate(model.columns):
+        gaps = np.isnan(values[:, j])
+        marked[gaps, j] = np.resize([*markers(column), np.nan], gaps.sum())
+    return marked
+
+
+def _without_markers(model: Model, rows: Array) -> Array:
+    """A made-up value that lands on a marker is a gap."""
+    for j, column in enumerate(model.columns):
+        rows[np.isin(rows[:, j], markers(column)), j] = np.nan
+    return rows
+
+
+def _limits(model: Model) -> dict[int, list[float]]:
+    """Each column's step limits, and the float32 on either side of each."""
+    found: dict[int, list[float]] = {}
+    for step in model.network.inputs:
+        if isinstance(step, Step):
+            sides = np.nextafter(np.float32(step.limit), np.array([-np.inf, np.inf], np.float32))
+            found.setdefault(step.column, []).extend([step.limit, *sides.tolist()])
+    return found
 
 
 def _knots(model: Model) -> dict[int, Array]:
-    networks = [*([model.guard.familiarity] if model.guard else []), model.network]
-    curves = [x for network in networks for x in network.inputs if isinstance(x, Curve)]
-    return {curve.column: np.array(curve.knots) for curve in curves}
+    """Each column's knots in the network or, if it has none there, in the status's."""
+    found: dict[int, Array] = {}
+    for network in [*([model.guard.familiarity] if model.guard else []), model.network]:
+        own: dict[int, list[float]] = {}
+        for curve in network.inputs:
+            if isinstance(curve, Curve):
+                own.setdefault(curve.column, []).extend(curve.knots)
+        found |= {j: np.unique(knots) for j, knots in own.items()}
+    return found
 
 
 def _column(
@@ -50,10 +89,19 @@ def _column(
         places = np.sort([min(ends[0], places[0]), *places, max(ends[-1], places[-1])])
         values = np.interp(levels, [0, *QUANTILES, 1], places)
     else:
-        places = np.array([0.0, 1.0]) if knots is None else knots
+        places = _guessed_range(model, j) if knots is None else knots
         values = np.interp(levels, np.linspace(0, 1, len(places)), places)
     gaps = rng.random(len(levels)) < (summary.gaps if summary else 0.02)
     return np.where(gaps, np.nan, np.rint(values) if column.kind == "boolean" else values)
+
+
+def _guessed_range(model: Model, j: int) -> Array:
+    """Of a column with no summary and no curve: around its steps, or else 0 to 1."""
+    limits = [x.limit for x in model.network.inputs if isinstance(x, Step) and x.column == j]
+    if not limits or model.columns[j].kind == "boolean":
+        return np.array([0.0, 1.0])
+    spare = (max(limits) - min(limits) or abs(limits[0]) or 1) / 2
+    return np.array([min(limits) - spare, max(limits) + spare])
 
 
 def _draw_toward_centres(model: Model, rows: Array, rng: np.random.Generator) -> None:
@@ -81,26 +129,29 @@ def _draw_toward_centres(model: Model, rows: Array, rng: np.random.Generator) ->
 
 
 def vectors(model: Model, winners: Callable[[Array], Array] | None = None) -> Array:
-    """Test vectors: typical rows, knots, gaps, extremes, and both sides of ties between classes."""
+    """Test vectors: typical rows, knots, limits, gaps, extremes, and both sides of ties."""
     rng = np.random.default_rng(1)
     count = int(np.clip(_CELLS // len(model.columns), 8, 64))
     typical = typical_rows(model, 8 * count, seed=1)
     awkward, knots = typical[count : 2 * count].copy(), _knots(model)
+    limits = _limits(model)
     gapped = {x.column for x in model.network.inputs if isinstance(x, Flag) and x.code == GAP}
     for j, column in enumerate(model.columns):
         low, high = (0, len(column.categories) - 1) if column.kind == "category" else (-1e30, 1e30)
         if column.kind == "boolean" or (column.shifted and j in knots):
             low, high = knots.get(j, np.array([0, 1]))[[0, -1]]
-        choices = [low, high, 0, *knots.get(j, ()), *[np.nan] * (3 if j in gapped else 1)]
+        edges = [*knots.get(j, ()), *(limits.get(j, ()) if column.kind == "number" else ())]
+        gaps = [np.nan] * (3 if j in gapped or column.markers else 1)
+        choices = [low, high, 0, *edges, *range(len(column.categories)), *gaps]
         changed = rng.random(count) < np.linspace(0.1, 1, count)
         awkward[changed, j] = rng.choice(choices, changed.sum())
         awkward[:4, j] = low, high, 0, np.nan
         if column.kind == "category" and not column.categories:
             awkward[:, j] = np.nan
     parts = [typical[:count], awkward]
-    if model.task == "classification":
+    if isinstance(model.head, Classes):
         parts += _ties(model, typical, winners or model.network.winners, count // 2)
-    return np.concatenate(parts)
+    return _without_markers(model, np.concatenate(parts))
 
 
 def _ties(model: Model, rows: Array, winners: Callable[[Array], Array], count: int) -> list[Array]:

@@ -25,6 +25,7 @@ class Table(NamedTuple):
 
 
 Tables = dict[str, Table]
+Pack = Callable[[Array | Sequence[float]], Table]
 
 
 def _grid(low: float, high: float, bits: int) -> float:
@@ -86,7 +87,7 @@ def table_bytes(tables: Tables) -> int:
     return sum(table.stored.nbytes for table in tables.values())
 
 
-def pack_links(linked: Array, pack: Callable[[Array], Table], **matrices: Array) -> Tables:
+def pack_links(linked: Array, pack: Pack, **matrices: Array) -> Tables:
     """Whole rows or only the links, whichever is smaller.
 
     Links are found by each unit's `counts` and `sources`, or by its `masks`: a bit an input, lowest
@@ -102,13 +103,21 @@ def pack_links(linked: Array, pack: Callable[[Array], Table], **matrices: Array)
 
 
 def pack_wiring(inputs: Sequence[Input]) -> Tables:
-    """`counts` (of knots; 0 for a flag) and `columns` have one entry an input, and `codes` (the
-    category's index plus one; 0 for a gap) one a flag. Without `columns`, input j reads column j.
+    """Which column each input reads, and how.
+
+    Without `columns`, input j reads column j. `counts` has one entry an input: a curve's knots, 0
+    for a flag, and 1 for a step or a lookup. The rest have one for each input of their kind.
+    `codes` is a flag's category plus one, or 0 for a gap. `lengths` is a lookup's categories, or 0
+    for a step. `senses` has a step's `above` in its lowest bit, and its `fill` in the next.
     """
     columns = [coded.column for coded in inputs]
+    counts = [len(x.knots) if isinstance(x, Curve) else not isinstance(x, Flag) for x in inputs]
+    others = [coded for coded in inputs if isinstance(coded, Step | Lookup)]
     return ({} if columns == list(range(len(inputs))) else {"columns": _indices(columns)}) | {
-        "counts": _indices([len(x.knots) if isinstance(x, Curve) else 0 for x in inputs]),
+        "counts": _indices(counts),
         "codes": _indices([x.code + 1 for x in inputs if isinstance(x, Flag)]),
+        "lengths": _indices([len(x.values) if isinstance(x, Lookup) else 0 for x in others]),
+        "senses": _indices([x.above + 2 * x.fill for x in others if isinstance(x, Step)]),
     }
 
 
@@ -125,22 +134,23 @@ def _pack_knots(curves: Sequence[Curve]) -> Tables:
     return {"knots": plain}
 
 
-def _pack_steps_and_lookups(inputs: Sequence[Input]) -> Tables:
-    """Each step's `limits`, and the lookups' `entries` end to end, each with its fill first."""
-    limits = [x.limit for x in inputs if isinstance(x, Step)]
-    entries = [value for x in inputs if isinstance(x, Lookup) for value in (x.fill, *x.values)]
-    return {name: _numbers(x) for name, x in (("limits", limits), ("entries", entries)) if x}
+def pack_inputs(inputs: Sequence[Input], pack: Pack | None = None) -> Tables:
+    """The wiring, and each kind's numbers end to end, in the tables that `pack` makes if given.
 
-
-def pack_inputs(inputs: Sequence[Input]) -> Tables:
-    """The wiring, the curves' `knots` and `values` end to end, and their `fills`."""
+    Curves have `knots`, `values` and `fills`, steps have `limits`, and lookups have `entries`,
+    each with its fill first.
+    """
     curves = [coded for coded in inputs if isinstance(coded, Curve)]
+    lookups = [coded for coded in inputs if isinstance(coded, Lookup)]
+    knots = {"knots": pack([k for x in curves for k in x.knots])} if pack else _pack_knots(curves)
+    pack = pack or _numbers
     return {
         **pack_wiring(inputs),
-        **_pack_knots(curves),
-        "values": _numbers(list(chain.from_iterable(curve.values for curve in curves))),
-        "fills": _numbers([curve.fill for curve in curves]),
-        **_pack_steps_and_lookups(inputs),
+        **knots,
+        "values": pack([value for curve in curves for value in curve.values]),
+        "fills": pack([curve.fill for curve in curves]),
+        "limits": pack([coded.limit for coded in inputs if isinstance(coded, Step)]),
+        "entries": pack([value for x in lookups for value in (x.fill, *x.values)]),
     }
 
 

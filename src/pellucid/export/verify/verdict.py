@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,32 +11,14 @@ from pellucid.export.integer.agreement import agreement
 from pellucid.export.integer.reference import IntegerNetwork
 from pellucid.export.names import label_bytes
 from pellucid.export.verify import runners
-from pellucid.export.verify.rounding import ROUNDING, margins
+from pellucid.export.verify.compare import EXACT, ROUNDED, Expected, Verdict, near, same
 from pellucid.export.verify.tools import Broken
 from pellucid.export.verilog import design
-from pellucid.network.guard import Guard
 from pellucid.network.heads import Classes, Quantities
 from pellucid.network.layers import Array
-from pellucid.network.model import Model
 from pellucid.network.schema import match
 
 _MOST_CYCLES = 200_000_000  # about a minute of simulation
-_ROUNDED = "Numbers may differ from Python's by float32 rounding only."
-_EXACT = "Every bit must match Python's integer reference."
-
-
-class Verdict(NamedTuple):
-    """One export's result. `problems` and `notes` are sentences."""
-
-    file: str
-    rows: int
-    problems: list[str]
-    notes: list[str]
-    figures: dict[str, float]
-
-    @property
-    def passed(self) -> bool:
-        return not self.problems
 
 
 def verify(
@@ -74,70 +55,12 @@ def verdict(
     except Broken as error:
         found.problems.append(str(error))
     if integers and X is not None:
-        near = agreement(check.model, integers, values)
-        found.figures.update(near.figures)
-        (found.problems if near.poor else found.notes).append(
-            f"{integers.bits} bits give {near.words}{', which is too poor' * near.poor}."
+        close = agreement(check.model, integers, values)
+        found.figures.update(close.figures)
+        (found.problems if close.poor else found.notes).append(
+            f"{integers.bits} bits give {close.words}{', which is too poor' * close.poor}."
         )
     return found
-
-
-def _compare(found: Verdict, what: str, given: Array, wanted: Array, fine: Array) -> None:
-    """Note a problem unless `fine` holds throughout."""
-    wrong = np.flatnonzero(~fine.reshape(found.rows, -1).all(1))
-    if len(wrong):
-        got, want = (np.array2string(np.squeeze(x[wrong[0]]), threshold=8) for x in (given, wanted))
-        found.problems.append(
-            f"The {what} differ on {len(wrong):,} of {found.rows:,} rows. Row {wrong[0] + 1} gives "
-            f"{got}, and Python {want}."
-        )
-
-
-def _same(found: Verdict, what: str, given: Array, wanted: Array) -> None:
-    _compare(found, what, given, wanted, given == wanted)
-
-
-def _near(found: Verdict, what: str, given: Array, wanted: Array, margin: Array) -> None:
-    _compare(found, what, given, wanted, np.abs(given - wanted) <= margin)
-
-
-class _Expected(NamedTuple):
-    """Python's scores, and how far rounding may move each."""
-
-    scores: Array
-    margins: Array
-
-    @classmethod
-    def of(cls, model: Model, values: Array) -> "_Expected":
-        return cls(model.network.outputs(values), margins(model.network, values))
-
-    def check_classes(self, found: Verdict, head: Classes, given: Array, shares: Array) -> None:
-        wanted = self.scores.argmax(1)
-        possible = self.scores + self.margins >= (self.scores - self.margins).max(1)[:, None]
-        chosen = given[:, None] == np.arange(head.width)
-        _compare(found, "classes", given, wanted, (possible & chosen).any(1))
-        if (ties := int((given != wanted).sum())) and found.passed:
-            found.notes.append(f"Rounding settles a tie the other way on {ties:,} of the rows.")
-        found.figures["other_classes"] = ties
-        logits = head.sharpness * self.scores + (head.correction or 0)
-        weights = np.exp(logits - logits.max(1, keepdims=True))
-        slack = head.sharpness * self.margins + ROUNDING * (10 + np.abs(logits))
-        expected = weights / weights.sum(1, keepdims=True)
-        _near(found, "probabilities", shares, expected, slack.max(1, keepdims=True))
-
-    def check_targets(self, found: Verdict, given: Array, offsets: Array, scales: Array) -> None:
-        wanted = offsets + scales * self.scores
-        slack = np.abs(scales) * (self.margins + ROUNDING * np.abs(self.scores))
-        _near(found, "predictions", given, wanted, slack + ROUNDING / 4 * np.abs(offsets))
-
-    def check_statuses(self, found: Verdict, guard: Guard, values: Array, given: Array) -> None:
-        off = np.abs(guard.familiarity.outputs(values) - guard.least_familiarity)
-        close = (off <= margins(guard.familiarity, values))[:, 0]
-        if self.scores.shape[1] > 1:
-            lead = np.diff(np.sort(self.scores)[:, -2:])[:, 0]
-            close |= np.abs(lead - guard.least_margin) <= 2 * self.margins.max(1)
-        wanted = guard.statuses(values, self.scores)
-        _compare(found, "statuses", given, wanted, close | (given == wanted))
 
 
 def _check_labels(found: Verdict, head: Classes, text: str) -> None:
@@ -147,13 +70,13 @@ def _check_labels(found: Verdict, head: Classes, text: str) -> None:
 
 def _float_c(found: Verdict, check: Check, folder: Path, values: Array, emulated: bool) -> None:
     model, head = check.model, check.model.head
-    ran, expected = runners.run_c(check, folder, values, emulated), _Expected.of(model, values)
-    found.notes.extend([ran.how, _ROUNDED])
+    ran, expected = runners.run_c(check, folder, values, emulated), Expected.of(model, values)
+    found.notes.extend([ran.how, ROUNDED])
     found.figures.update(ran.figures)
     scores, rest = np.split(ran.answers, [head.width], 1)
-    _near(found, "scores", scores, *expected)
+    near(found, "scores", scores, *expected)
     if isinstance(head, Classes):
-        _same(found, "classes and the highest scores", rest[:, 0], scores.argmax(1))
+        same(found, "classes and the highest scores", rest[:, 0], scores.argmax(1))
         expected.check_classes(found, head, rest[:, 0], rest[:, 1 : 1 + head.width])
         _check_labels(found, head, ran.text)
     else:
@@ -170,8 +93,8 @@ def _onnx(found: Verdict, check: Check, folder: Path, values: Array) -> None:
     model, head = check.model, check.model.head
     raw = values / [c.scale for c in model.columns] + [c.offset for c in model.columns]
     outputs = runners.run_onnx(check, folder, onnx_feed(model, raw))
-    found.notes.extend(["Ran in ONNX Runtime.", _ROUNDED])
-    expected = _Expected.of(model, match.shift(model.columns, raw))
+    found.notes.extend(["Ran in ONNX Runtime.", ROUNDED])
+    expected = Expected.of(model, match.shift(model.columns, raw))
     if isinstance(head, Quantities):
         given = outputs[0].reshape(len(values), -1)
         expected.check_targets(found, given, np.array(head.offsets), np.array(head.scales))
@@ -193,24 +116,24 @@ def _integer_c(
     scales = np.where([column.shifted for column in check.model.columns], integers.scales, 1)
     ran = runners.run_c(check, folder, (values * scales).clip(-3e38, 3e38), emulated)
     outputs = integers.outputs(inputs)
-    found.notes.extend([ran.how, _EXACT])
+    found.notes.extend([ran.how, EXACT])
     found.figures.update(ran.figures)
     encoded, scores, answer = np.split(ran.answers, np.cumsum([inputs.shape[1], head.width]), 1)
-    _same(found, "encoded inputs", encoded, inputs)
-    _same(found, "scores", scores, outputs)
+    same(found, "encoded inputs", encoded, inputs)
+    same(found, "scores", scores, outputs)
     if isinstance(head, Classes):
-        _same(found, "classes", answer[:, 0], outputs.argmax(1))
+        same(found, "classes", answer[:, 0], outputs.argmax(1))
         _check_labels(found, head, ran.text)
     elif head.width == 1:
-        _same(found, "answers", answer, outputs)
+        same(found, "answers", answer, outputs)
 
 
 def _verilog(
     found: Verdict, check: Check, integers: IntegerNetwork, folder: Path, values: Array
 ) -> None:
     ran = runners.run_verilog(check, integers, folder, values)
-    found.notes.extend([ran.how, _EXACT])
-    _same(found, "answers", ran.answers, design.answers(check.model, integers, values))
+    found.notes.extend([ran.how, EXACT])
+    same(found, "answers", ran.answers, design.answers(check.model, integers, values))
     (found.notes if ran.text.startswith("PASS") else found.problems).append(
         f"The bench says {ran.text}"
     )

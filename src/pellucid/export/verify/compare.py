@@ -1,0 +1,93 @@
+"""Comparing the numbers that an export gives with Python's."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pellucid.export.verify.rounding import ROUNDING, margins
+from pellucid.network.guard import Guard
+from pellucid.network.heads import Classes
+from pellucid.network.layers import Array
+from pellucid.network.model import Model
+
+ROUNDED = "Numbers may differ from Python's by float32 rounding only."
+EXACT = "Every bit must match Python's integer reference."
+
+
+class Verdict(NamedTuple):
+    """One export's result. `problems` and `notes` are sentences."""
+
+    file: str
+    rows: int
+    problems: list[str]
+    notes: list[str]
+    figures: dict[str, float]
+
+    @property
+    def passed(self) -> bool:
+        return not self.problems
+
+
+def _compare(found: Verdict, what: str, given: Array, wanted: Array, fine: Array) -> None:
+    """Note a problem unless `fine` holds throughout."""
+    wrong = np.flatnonzero(~fine.reshape(found.rows, -1).all(1))
+    if len(wrong):
+        got, want = (np.array2string(np.squeeze(x[wrong[0]]), threshold=8) for x in (given, wanted))
+        found.problems.append(
+            f"The {what} differ on {len(wrong):,} of {found.rows:,} rows. Row {wrong[0] + 1} gives "
+            f"{got}, and Python {want}."
+        )
+
+
+def same(found: Verdict, what: str, given: Array, wanted: Array) -> None:
+    _compare(found, what, given, wanted, given == wanted)
+
+
+def near(found: Verdict, what: str, given: Array, wanted: Array, margin: Array) -> None:
+    _compare(found, what, given, wanted, np.abs(given - wanted) <= margin)
+
+
+class Expected(NamedTuple):
+    """Python's scores, and how far rounding may move each."""
+
+    scores: Array
+    margins: Array
+
+    @classmethod
+    def of(cls, model: Model, values: Array) -> "Expected":
+        return cls(model.network.outputs(values), margins(model.network, values))
+
+    def check_classes(self, found: Verdict, head: Classes, given: Array, shares: Array) -> None:
+        wanted = self.scores.argmax(1)
+        possible = self.scores + self.margins >= (self.scores - self.margins).max(1)[:, None]
+        chosen = given[:, None] == np.arange(head.width)
+        _compare(found, "classes", given, wanted, (possible & chosen).any(1))
+        if (ties := int((given != wanted).sum())) and found.passed:
+            found.notes.append(f"Rounding settles a tie the other way on {ties:,} of the rows.")
+        found.figures["other_classes"] = ties
+        logits = head.sharpness * self.scores + (head.correction or 0)
+        weights = np.exp(logits - logits.max(1, keepdims=True))
+        slack = head.sharpness * self.margins + ROUNDING * (10 + np.abs(logits))
+        expected = weights / weights.sum(1, keepdims=True)
+        near(found, "probabilities", shares, expected, slack.max(1, keepdims=True))
+
+    def check_targets(
+        self,
+        found: Verdict,
+        given: Array,
+        offsets: Array,
+        scales: Array,
+        least: Array | float = -np.inf,
+    ) -> None:
+        wanted = np.maximum(offsets + scales * self.scores, least)
+        slack = np.abs(scales) * (self.margins + ROUNDING * np.abs(self.scores))
+        near(found, "predictions", given, wanted, slack + ROUNDING / 4 * np.abs(offsets))
+
+    def check_statuses(self, found: Verdict, guard: Guard, values: Array, given: Array) -> None:
+        off = np.abs(guard.familiarity.outputs(values) - guard.least_familiarity)
+        close = (off <= margins(guard.familiarity, values))[:, 0]
+        if self.scores.shape[1] > 1:
+            lead = np.diff(np.sort(self.scores)[:, -2:])[:, 0]
+            close |= np.abs(lead - guard.least_margin) <= 2 * self.margins.max(1)
+        wanted = guard.statuses(values, self.scores)
+        _compare(found, "statuses", given, wanted, close | (given == wanted))
