@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pellucid.cli import console
 from pellucid.cli.options import panel, switch
-from pellucid.files import check_output, replacing
+from pellucid.files import check_output
 
 _METHODS = ("perceptron", "hard-core")
 _ARGUMENTS = {"hidden": "hidden_layer_sizes", "epochs": "max_iter"}  # where the names differ
@@ -71,7 +71,7 @@ class Backpropagation:
         if method not in _METHODS:
             yield
             return
-        from pellucid.learn.engine.checkpoint import Journal
+        from pellucid.learn.engine.checkpoint import Checkpoint
 
         check_output(self.history, output)
         path = output.with_name(f"{output.name}.checkpoint")
@@ -80,7 +80,7 @@ class Backpropagation:
                 f"{path} holds an interrupted fit. Add --resume to go on, or delete it."
             )
         try:
-            with Journal(path, self.resume).keeping():
+            with Checkpoint(path, self.resume).keeping():
                 yield
         except KeyboardInterrupt:
             if path.is_file():
@@ -91,21 +91,13 @@ class Backpropagation:
         """Say how training ended, and write its history if that was asked for."""
         if estimator.method not in _METHODS:
             return
-        import polars as pl
-
-        from pellucid.learn.engine.epochs import Epoch
+        from pellucid.learn.engine.epochs import write_history
 
         if estimator.method == "perceptron":
             last, reason = estimator.history_[-1], estimator.stop_reason_
             console.notice(f"Stopped by {reason} at epoch {last.epoch}: {last}.")
-            rows, names = estimator.history_, Epoch._fields
-        else:
-            cores = enumerate(estimator.history_.values())
-            rows = [(k, *epoch) for k, history in cores for epoch in history]
-            names = ("core", *Epoch._fields)  # type: ignore[assignment]
         if self.history:
-            with replacing(self.history) as stream:
-                pl.DataFrame(rows, names, orient="row").fill_nan(None).write_csv(stream)
+            write_history(estimator.history_, self.history)
 
 
 def _sizes(text: str) -> str | tuple[int, ...]:

@@ -14,11 +14,11 @@ from sklearn.exceptions import ConvergenceWarning
 from pellucid.estimators.arguments import check_choice, check_number
 from pellucid.estimators.base import Classifier, Estimator
 from pellucid.learn.data import Data, Job
-from pellucid.learn.engine.checkpoint import Journal
+from pellucid.learn.engine.checkpoint import Checkpoint
 from pellucid.learn.engine.epochs import LIMIT, Epoch, Stopping
 from pellucid.learn.finish.assemble import fingerprint
 from pellucid.learn.fitting import Learner
-from pellucid.learn.perceptron.incremental import Past, merged_columns
+from pellucid.learn.perceptron.incremental import ReplayBuffer, merged_columns
 from pellucid.learn.perceptron.state import Perceptron, Settings
 from pellucid.network.layers import ActivationKind
 from pellucid.network.schema import cells, match
@@ -64,7 +64,7 @@ class Backpropagation(Estimator):
         A `checkpoint` is written on Ctrl-C and once a minute, and deleted when the fit completes.
         With `resume`, the fit goes on from it, and ends as an unbroken one would.
         """
-        with Journal(checkpoint, resume).keeping() if checkpoint or resume else nullcontext():
+        with Checkpoint(checkpoint, resume).keeping() if checkpoint or resume else nullcontext():
             return super().fit(X, y, sample_weight, groups)
 
     def _warn_of_missed_target(self, nets: list[Perceptron]) -> None:
@@ -73,23 +73,23 @@ class Backpropagation(Estimator):
             message = f"The epoch limit came before the target. {advice}"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
 
-    def _journal(self, data: Data, job: Job) -> Journal:
-        """The journal being kept, once it is known to belong to these rows and arguments."""
-        journal = Journal.current()
-        if journal.path:
+    def _checkpoint(self, data: Data, job: Job) -> Checkpoint:
+        """The checkpoint being kept, once it is known to belong to these rows and arguments."""
+        checkpoint = Checkpoint.current()
+        if checkpoint.path:
             given = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in _FREE}
             given |= {"hidden_layer_sizes": self._hidden() or "auto", "random_state": job.seed}
             settings = {k: str(v) for k, v in ({"method": type(self).__name__} | given).items()}
             splits = [hash(tuple(held.tolist())) for _, held in job.splits]
-            journal.begin(f"{fingerprint(data)} {data.columns} {data.head} {splits}", settings)
-        return journal
+            checkpoint.begin(f"{fingerprint(data)} {data.columns} {data.head} {splits}", settings)
+        return checkpoint
 
     def _prepare_more(
-        self, past: Past, X: Any, y: Any, sample_weight: Any, groups: Any
+        self, replay: ReplayBuffer, X: Any, y: Any, sample_weight: Any, groups: Any
     ) -> tuple[Learner, Data, Job]:
         """Read further rows as the earlier ones were read. Categories and classes may be new."""
-        learner, data, job = super()._prepare(X, y, sample_weight, groups, past.rows.head)
-        known, dialect = past.rows.columns, past.rows.dialect
+        learner, data, job = super()._prepare(X, y, sample_weight, groups, replay.rows.head)
+        known, dialect = replay.rows.columns, replay.rows.dialect
         table = cells.Cells(cells.as_table(X))
         if dialect.named_columns and table.names:
             order = match.locate([column.name for column in known], table.names)

@@ -13,7 +13,7 @@ from pellucid.learn.engine.blas import one_blas_thread
 from pellucid.learn.engine.epochs import Epoch, epochs_of
 from pellucid.learn.fitting import Trained, finish_model
 from pellucid.learn.perceptron.cores import add_cores, fit_cores
-from pellucid.learn.perceptron.incremental import Past
+from pellucid.learn.perceptron.incremental import ReplayBuffer
 from pellucid.learn.perceptron.state import Perceptron
 from pellucid.learn.search.sizing import Fit
 from pellucid.network.heads import Classes
@@ -30,12 +30,12 @@ class HardCoreClassifier(BackpropagationClassifier):
     method = "hard-core"
 
     def _learn(self, data: Data, job: Job) -> Fit:
-        fit, cores, nets = fit_cores(data, job, self._settings(), self._journal(data, job))
+        fit, cores, nets = fit_cores(data, job, self._settings(), self._checkpoint(data, job))
         return fit._replace(state=(cores, nets))
 
     def _keep(self, trained: Trained) -> Self:
         (cores, nets), labels = trained.state, trained.model.classes.labels
-        self._shape, self._rows = self._settings(), Past.of(trained.data, len(trained.data))
+        self._shape, self._rows = self._settings(), ReplayBuffer.of(trained.data, len(trained.data))
         self.cores_ = dict(zip(labels, cores, strict=True))
         self.history_: dict[Any, list[Epoch]] = {}
         self.hidden_layer_sizes_: dict[Any, tuple[int, ...]] = {}
@@ -56,7 +56,7 @@ class HardCoreClassifier(BackpropagationClassifier):
         new = [label for label in labels if label not in self.cores_]
         if not new:
             raise ValueError(f"y holds no new class; the network already knows {labels}.")
-        data = self._rows.without(data).before(data)
+        data = self._rows.without(data).followed_by(data)
         data = replace(data, weights=data.weights / data.weights.mean())
         if self.max_features:
             data = replace(data, usable=tuple(self.model_.network.used_columns))
@@ -65,7 +65,7 @@ class HardCoreClassifier(BackpropagationClassifier):
             fit, cores, nets = add_cores([*self.cores_.values()], answers, data, job, self._shape)
         super()._keep(finish_model(learner, fit, data, job))
         self.cores_ = {labels[k]: core for k, core in zip(answers, cores, strict=True)}
-        self._rows = Past.of(data, max(len(data), self._rows.seen))
+        self._rows = ReplayBuffer.of(data, max(len(data), self._rows.seen))
         self._record(new, nets)
         return self
 

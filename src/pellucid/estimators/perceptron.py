@@ -15,12 +15,12 @@ from pellucid.learn.engine.epochs import Epoch, epochs_of
 from pellucid.learn.fitting import Learner, Trained, finish_model
 from pellucid.learn.perceptron.fit import (
     finished,
-    fit_onward,
+    fit_further,
     fit_perceptron,
     one_epoch,
     within_limits,
 )
-from pellucid.learn.perceptron.incremental import Past, adapted, continued
+from pellucid.learn.perceptron.incremental import ReplayBuffer, adapted, continued
 from pellucid.learn.perceptron.state import Perceptron, new_perceptron
 from pellucid.learn.search.sizing import Fit
 from pellucid.network.heads import Head
@@ -40,47 +40,47 @@ class _Perceptron(Backpropagation):
         self, X: Any, y: Any, sample_weight: Any, groups: Any, known: Head | None = None
     ) -> tuple[Learner, Data, Job]:
         if self.warm_start and "_net" in vars(self):
-            return self._prepare_onward(X, y, sample_weight, groups)
+            return self._prepare_further(X, y, sample_weight, groups)
         return super()._prepare(X, y, sample_weight, groups, known)
 
-    def _prepare_onward(
+    def _prepare_further(
         self, X: Any, y: Any, sample_weight: Any, groups: Any
     ) -> tuple[Learner, Data, Job]:
-        learner, data, job = self._prepare_more(self._past, X, y, sample_weight, groups)
-        for name, value in self._anatomy().items():
+        learner, data, job = self._prepare_more(self._replay, X, y, sample_weight, groups)
+        for name, value in self._architecture().items():
             if value != (was := self._built[name]) and value is not None:
                 raise ValueError(
                     f"{name} was {was!r} and is now {value!r}, so training cannot go on. "
                     "Restore it, or fit afresh."
                 )
-        return learner, continued(self._past, data), job
+        return learner, continued(self._replay, data), job
 
-    def _anatomy(self) -> dict[str, Any]:
+    def _architecture(self) -> dict[str, Any]:
         """The arguments that give the weights their meaning."""
         names = ("activation", "slope", *(["output"] * hasattr(self, "output")))
         return {"hidden_layer_sizes": self._hidden()} | {k: getattr(self, k) for k in names}
 
     def _learn(self, data: Data, job: Job) -> Fit:
-        settings, journal = self._settings(), self._journal(data, job)
+        settings, checkpoint = self._settings(), self._checkpoint(data, job)
         if self.warm_start and "_net" in vars(self):
             if self.max_bytes or self.max_features:  # the columns are already chosen
                 data = replace(data, usable=tuple(np.unique(self._net.inputs.source).tolist()))
-            net = adapted(self._net, self._past, data, settings)
-            fit, net = fit_onward(net, data, replace(job, max_bytes=None), settings, journal)
+            net = adapted(self._net, self._replay, data, settings)
+            fit, net = fit_further(net, data, replace(job, max_bytes=None), settings, checkpoint)
             fit = within_limits(fit, data, job)
         else:
-            fit, net = fit_perceptron(data, job, settings, journal)
+            fit, net = fit_perceptron(data, job, settings, checkpoint)
         return fit._replace(state=net)
 
     def _keep(self, trained: Trained) -> Self:
         self._warn_of_missed_target([trained.state])
-        self._remember(trained.state, Past.of(trained.data, len(trained.data)))
+        self._remember(trained.state, ReplayBuffer.of(trained.data, len(trained.data)))
         return super()._keep(trained)
 
-    def _remember(self, net: Perceptron, past: Past) -> None:
+    def _remember(self, net: Perceptron, replay: ReplayBuffer) -> None:
         self._net: Perceptron = net
-        self._past: Past = past
-        self._built = self._anatomy() | {"hidden_layer_sizes": self._hidden() or net.hidden}
+        self._replay: ReplayBuffer = replay
+        self._built = self._architecture() | {"hidden_layer_sizes": self._hidden() or net.hidden}
         self.hidden_layer_sizes_, self.n_iter_ = net.hidden, len(net.history)
         self.stop_reason_ = net.reason
 
@@ -88,16 +88,16 @@ class _Perceptron(Backpropagation):
         if self.max_bytes or self.max_features:
             raise ValueError("partial_fit cannot keep to max_bytes or max_features; use fit.")
         if "_net" in vars(self):
-            _, data, job = self._prepare_onward(X, y, sample_weight, None)
-            settings, past = self._settings(), self._past.then(data)
-            net = adapted(self._net, self._past, data, settings)
+            _, data, job = self._prepare_further(X, y, sample_weight, None)
+            settings, replay = self._settings(), self._replay.extended(data)
+            net = adapted(self._net, self._replay, data, settings)
         else:
             _, data, job = self._prepare(X, y, sample_weight, None, known)
-            settings, past = self._settings(), Past.of(data, len(data), young=True)
+            settings, replay = self._settings(), ReplayBuffer.of(data, len(data), unsettled=True)
             net = new_perceptron(
                 data, self._hidden() or _STREAM_UNITS, settings, job.rng(Stream.FIRST_WEIGHTS)
             )
-        self._remember(one_epoch(net, data, job, settings, past.seen), past)
+        self._remember(one_epoch(net, data, job, settings, replay.seen), replay)
         self._unassembled = settings, replace(job, splits=(), report=None)
         self._keep_columns(data)
         self.__dict__.pop("model_", None)
@@ -108,11 +108,11 @@ class _Perceptron(Backpropagation):
         """`fit` sets this. After `partial_fit` it is put together only when it is wanted."""
         if "_unassembled" not in vars(self):
             raise AttributeError(f"This {type(self).__name__} has no model_ until it is fitted.")
-        (settings, job), rows = self._unassembled, self._past.rows
+        (settings, job), rows = self._unassembled, self._replay.rows
         rows = replace(rows, weights=rows.weights / rows.weights.mean())
         fit = finished(self._net, rows, job, settings)
         model = finish_model(self._learner(rows.head), fit, rows, job).model
-        return structs.replace(model, record=structs.replace(model.record, rows=self._past.seen))
+        return structs.replace(model, record=structs.replace(model.record, rows=self._replay.seen))
 
     @property
     def history_(self) -> list[Epoch]:

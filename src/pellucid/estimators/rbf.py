@@ -8,7 +8,7 @@ from pellucid.estimators.base import Classifier, Estimator, Regressor
 from pellucid.learn.data import Data, Job
 from pellucid.learn.rbf.evolution import evolve
 from pellucid.learn.rbf.genetic import breed
-from pellucid.learn.rbf.growth import Learner
+from pellucid.learn.rbf.growth import RadialLearner
 from pellucid.learn.rbf.interpolation import interpolate
 from pellucid.learn.rbf.kmeans import quantise
 from pellucid.learn.rbf.units import LOCAL_BASES, Basis, Placer
@@ -50,7 +50,7 @@ class _RBF(Estimator):
     def _learn(self, data: Data, job: Job) -> Fit:
         if self.algorithm == "interpolation":
             return in_sample(interpolate(data, self.basis), data, job)
-        learner = Learner(_PLACERS[self.algorithm], self.basis, self.refine)
+        learner = RadialLearner(_PLACERS[self.algorithm], self.basis, self.refine)
         return learner.fit(data, job, None if self.n_units == "auto" else int(self.n_units))
 
 

@@ -1,8 +1,8 @@
-"""Checkpoints: a journal of where each training run of a fit has got to.
+"""Checkpoints: a record of where each training run of a fit has got to.
 
 A fit is a fixed sequence of runs. A resumed fit goes through the same sequence, and each run takes
 up its entry, so that finished runs cost nothing and the result is that of an unbroken fit.
-One journal may span several fits in a row.
+One checkpoint may span several fits in a row.
 """
 
 import hashlib
@@ -32,7 +32,7 @@ class _Content(msgspec.Struct):
     runs: dict[str, tuple[bytes, bytes, bytes, str]]
 
 
-class Journal:
+class Checkpoint:
     """Without a `path` it records nothing."""
 
     def __init__(self, path: str | os.PathLike[str] | None = None, resume: bool = False) -> None:
@@ -50,9 +50,9 @@ class Journal:
             raise ValueError(f"The folder {self.path.parent} does not exist; create it first.")
 
     @staticmethod
-    def current() -> "Journal":
-        """The journal whose `keeping` block this thread is in, or else a blank one."""
-        return _kept.get(None) or Journal()
+    def current() -> "Checkpoint":
+        """The checkpoint whose `keeping` block this thread is in, or else a blank one."""
+        return _kept.get(None) or Checkpoint()
 
     def begin(self, data: str, settings: dict[str, str]) -> None:
         """Say what is fitted next, and refuse a checkpoint that comes from anything else."""
@@ -122,7 +122,7 @@ class Journal:
         self._fits = content.fits
 
 
-_kept: ContextVar[Journal] = ContextVar("journal")
+_kept: ContextVar[Checkpoint] = ContextVar("checkpoint")
 
 
 def _is_checkpoint(path: Path) -> bool:

@@ -14,7 +14,7 @@ from pellucid.kernels import optimiser
 from pellucid.kernels.threads import in_threads, raise_if_cancelled
 from pellucid.kernels.vector import TILE, aligned
 from pellucid.learn.data import Job
-from pellucid.learn.engine.checkpoint import Journal
+from pellucid.learn.engine.checkpoint import Checkpoint
 from pellucid.learn.engine.epochs import CALLBACK, LIMIT, PLATEAU, TARGET, TIME, Stopping, epochs_of
 from pellucid.network.layers import Array
 
@@ -134,13 +134,13 @@ def descend(
     run: TrainingRun,
     job: Job,
     stopping: Stopping | None = None,
-    checkpoint: Journal | None = None,
+    checkpoint: Checkpoint | None = None,
 ) -> tuple[Array, str]:
     """Train, or go on from where the checkpoint left off. Returns the history and why it ended.
 
     With a `patience`, the network ends as it was in its best epoch.
     """
-    stopping, checkpoint = stopping or Stopping(), checkpoint or Journal()
+    stopping, checkpoint = stopping or Stopping(), checkpoint or Checkpoint()
     state, limit = run.parameters.state[: optimiser.RATE], run.n_rounds
     history, best, reason = np.empty((0, 4)), state[optimiser.VALUE].copy(), ""
     key = f"{checkpoint.n_fits} {run.key()}" if checkpoint.path else ""

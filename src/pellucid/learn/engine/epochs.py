@@ -3,8 +3,10 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from pellucid.files import replacing
 from pellucid.network.layers import Array
 
 LIMIT, PLATEAU, TIME = "the epoch limit", "a validation plateau", "the time budget"
@@ -32,6 +34,19 @@ def epochs_of(history: Array, before: int = 0) -> list[Epoch]:
     """Name the figures in a history (epochs, 4)."""
     rows = enumerate(history.tolist(), before + 1)
     return [Epoch(i, mean, worst, int(count), held) for i, (mean, worst, count, held) in rows]
+
+
+def write_history(history: list[Epoch] | dict[Any, list[Epoch]], path: Path) -> None:
+    """Write a network's epochs as CSV; or each core's, under its number."""
+    import polars as pl
+
+    if isinstance(history, dict):
+        rows = [(k, *epoch) for k, epochs in enumerate(history.values()) for epoch in epochs]
+        table = pl.DataFrame(rows, ["core", *Epoch._fields], orient="row")
+    else:
+        table = pl.DataFrame(history, Epoch._fields, orient="row")
+    with replacing(path) as stream:
+        table.fill_nan(None).write_csv(stream)
 
 
 @dataclass(frozen=True)

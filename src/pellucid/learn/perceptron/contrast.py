@@ -6,13 +6,13 @@ import numpy as np
 
 from pellucid.learn.engine.epochs import TARGET, Stopping
 from pellucid.learn.perceptron.state import Perceptron
-from pellucid.learn.perceptron.trainer import Trainer
+from pellucid.learn.perceptron.trainer import PerceptronTrainer
 from pellucid.learn.perceptron.tuning import TUNING
 
 _REACHES = (0.02, 0.06, 0.12, 0.2, 0.3)  # how far a weight may move, round by round
 
 
-def contrasted(net: Perceptron, trainer: Trainer) -> Perceptron:
+def contrasted(net: Perceptron, trainer: PerceptronTrainer) -> Perceptron:
     """Settle more weights each round and retrain the rest, for as long as the errors hold."""
     stopping, trainer = trainer.settings.stopping, _retrainer(trainer)
     # A few held rows judge poorly, so they get more slack and the training rows count too.
@@ -32,7 +32,7 @@ def contrasted(net: Perceptron, trainer: Trainer) -> Perceptron:
     return net
 
 
-def _retrainer(trainer: Trainer) -> Trainer:
+def _retrainer(trainer: PerceptronTrainer) -> PerceptronTrainer:
     """The same rows under Adam, which can leave settled weights alone, and with no early end."""
     settings = replace(trainer.settings, stopping=Stopping())
     if settings.classic:
@@ -47,9 +47,9 @@ def _settled(net: Perceptron, reach: float) -> Perceptron:
         near[-1] = False  # biases stay free
         weights.append(np.where(near, np.rint(w), w))
         fixed.append(near)
-    for i in reversed(range(len(weights) - 1)):  # units that nothing listens to go
-        heard = np.asarray(weights[i + 1][:-1].any(1))
-        heard[heard.argmax()] = True
+    for i in reversed(range(len(weights) - 1)):  # units that nothing reads go
+        used = np.asarray(weights[i + 1][:-1].any(1))
+        used[used.argmax()] = True
         for arrays in (weights, fixed):
-            arrays[i], arrays[i + 1] = arrays[i][:, heard], arrays[i + 1][np.append(heard, True)]
+            arrays[i], arrays[i + 1] = arrays[i][:, used], arrays[i + 1][np.append(used, True)]
     return net.rewired(weights, tuple(fixed))

@@ -14,13 +14,13 @@ from scipy.linalg import block_diag
 
 from pellucid.kernels.threads import in_threads, thread_count
 from pellucid.learn.data import Data, Job, Stream
-from pellucid.learn.engine.checkpoint import Journal
+from pellucid.learn.engine.checkpoint import Checkpoint
 from pellucid.learn.finish.compact import compact
 from pellucid.learn.inputs import Inputs
 from pellucid.learn.perceptron.fit import fit_perceptron
 from pellucid.learn.perceptron.growth import Shape
 from pellucid.learn.perceptron.state import Perceptron, Settings, new_perceptron, planned_inputs
-from pellucid.learn.perceptron.trainer import Trainer
+from pellucid.learn.perceptron.trainer import PerceptronTrainer
 from pellucid.learn.perceptron.tuning import TUNING
 from pellucid.learn.search.sizing import Fit, in_sample
 from pellucid.learn.search.splits import validation_splits
@@ -29,8 +29,8 @@ from pellucid.network.heads import Classes
 from pellucid.network.layers import Activation, Dense, Layer
 from pellucid.network.packed import snap
 
-# The joining layer hears tanh(log odds / _REACH). A core may be wildly sure of rows unlike any that
-# it was trained on, and a bounded voice lets a later core outvote it.
+# The joining layer reads tanh(log odds / _REACH). A core may be wildly sure of rows unlike any that
+# it was trained on, and a bounded vote lets a later core outvote it.
 _REACH = 8.0
 _SHAPE = Shape(depth=1, width=8, alpha_scale=2.0)
 _ROWS = 50_000  # that shape the shared curves, and that train the joining layer
@@ -38,22 +38,22 @@ _TWO_CLASSES = Classes("core", (False, True), "bool")
 
 
 def fit_cores(
-    data: Data, job: Job, settings: Settings, journal: Journal
+    data: Data, job: Job, settings: Settings, checkpoint: Checkpoint
 ) -> tuple[Fit, list[Network], list[Perceptron]]:
     """The whole network, each class's core, and each core as it was trained."""
     splits, name = validation_splits(data, job)
     job = replace(job, splits=splits, split_name=name)
-    inputs, count = _shared_inputs(data, job, settings, journal), data.head.width
+    inputs, count = _shared_inputs(data, job, settings, checkpoint), data.head.width
     settings = replace(settings, bends=False, widest=_affordable(inputs, count, job))
 
     def train(k: int) -> tuple[Fit, Perceptron]:
         now, share = time.monotonic(), min(1, thread_count(job.n_jobs) / (count - k))
         own = replace(job, n_jobs=1, deadline=now + 0.9 * share * (job.deadline - now))
-        return _fit_core(data, k, own, settings, journal, inputs)
+        return _fit_core(data, k, own, settings, checkpoint, inputs)
 
     fits, nets = zip(*in_threads(train, range(count), job.n_jobs), strict=True)
     cores = [_as_core(net.network(settings)) for net in nets]
-    join = _joining_layer(cores, range(count), data, job, journal)
+    join = _joining_layer(cores, range(count), data, job, checkpoint)
     network = compact(_joined(cores, join), data, job.max_bytes)
     fit = in_sample(network, data, job)
     if fits[0].split:
@@ -66,15 +66,20 @@ def add_cores(
     cores: Sequence[Network], answers: Sequence[int], data: Data, job: Job, settings: Settings
 ) -> tuple[Fit, list[Network], list[Perceptron]]:
     """Train a core, with input curves of its own, for each of the `answers` that has none."""
-    new = [_fit_core(data, k, job, settings, Journal()) for k in answers[len(cores) :]]
+    new = [_fit_core(data, k, job, settings, Checkpoint()) for k in answers[len(cores) :]]
     cores = [*cores, *(_as_core(fit.network) for fit, _ in new)]
-    join = _joining_layer(cores, answers, data, job, Journal())
+    join = _joining_layer(cores, answers, data, job, Checkpoint())
     join = Dense(snap(join.weights, 16), snap(join.bias, 16))
     return in_sample(_joined(cores, join), data, job), cores, [net for _, net in new]
 
 
 def _fit_core(
-    data: Data, k: int, job: Job, settings: Settings, journal: Journal, inputs: Inputs | None = None
+    data: Data,
+    k: int,
+    job: Job,
+    settings: Settings,
+    checkpoint: Checkpoint,
+    inputs: Inputs | None = None,
 ) -> tuple[Fit, Perceptron]:
     title, report = f"core {k + 1} of {data.head.width}", job.report
     job = replace(
@@ -84,10 +89,10 @@ def _fit_core(
         report=report and (lambda line: report(f"{title}, {line}")),
     )
     data = replace(data, target=(data.target == k).astype(np.intp), head=_TWO_CLASSES)
-    return fit_perceptron(data, job, settings, journal, inputs, [_SHAPE])
+    return fit_perceptron(data, job, settings, checkpoint, inputs, [_SHAPE])
 
 
-def _shared_inputs(data: Data, job: Job, settings: Settings, journal: Journal) -> Inputs:
+def _shared_inputs(data: Data, job: Job, settings: Settings, checkpoint: Checkpoint) -> Inputs:
     """Curves that a short run on all classes has shaped, so that they are stored only once."""
     if settings.classic or settings.hidden is not None:
         return planned_inputs(data, settings)
@@ -95,7 +100,7 @@ def _shared_inputs(data: Data, job: Job, settings: Settings, journal: Journal) -
     scout = new_perceptron(data, (32,), plain, rng)
     now = time.monotonic()
     job = replace(job, deadline=now + (job.deadline - now) / 4, report=None)
-    trainer = Trainer(data.sample(_ROWS, rng), None, plain, job, journal, 0)
+    trainer = PerceptronTrainer(data.sample(_ROWS, rng), None, plain, job, checkpoint, 0)
     return trainer.train(scout, trainer.epochs).inputs
 
 
@@ -115,9 +120,9 @@ def _as_core(network: Network) -> Network:
 
 
 def _joining_layer(
-    cores: Sequence[Network], answers: Sequence[int], data: Data, job: Job, journal: Journal
+    cores: Sequence[Network], answers: Sequence[int], data: Data, job: Job, checkpoint: Checkpoint
 ) -> Dense:
-    """Train a softmax layer on the cores' votes, starting from each class hearing its own core."""
+    """Train a softmax layer on the cores' votes, starting from each class reading its own core."""
     count, data = len(cores), data.sample(_ROWS, job.rng(Stream.JOINING))
     votes = np.tanh(np.hstack([core.outputs(data.values) for core in cores]) / _REACH)
     gain, means = _REACH / 2, votes.mean(0)
@@ -135,7 +140,7 @@ def _joining_layer(
     start = np.vstack([own / gain, means @ own]).astype(np.float32)
     net = Perceptron(inputs, inputs.rises, (start,), np.repeat([[0.0], [1.0]], count, axis=1))
     rows = replace(data, values=votes.astype(np.float32))
-    trainer = Trainer(rows, None, Settings(), replace(job, report=None), journal, 0)
+    trainer = PerceptronTrainer(rows, None, Settings(), replace(job, report=None), checkpoint, 0)
     (weights,) = trainer.train(net, trainer.epochs // 2, TUNING.joining_rate).weights
     links = gain * weights[:-1] * (abs(weights[:-1]) > 0.02)
     return Dense(links.T, weights[-1] - means @ links)

@@ -1,4 +1,4 @@
-"""Fitting a perceptron: of its own size, of a given size, or onward from an earlier fit."""
+"""Fitting a perceptron: of its own size, of a given size, or further from an earlier fit."""
 
 import time
 from collections.abc import Sequence
@@ -7,14 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from pellucid.learn.data import Data, Job, Stream
-from pellucid.learn.engine.checkpoint import Journal
+from pellucid.learn.engine.checkpoint import Checkpoint
 from pellucid.learn.engine.epochs import CALLBACK
 from pellucid.learn.finish.compact import compact
 from pellucid.learn.inputs import Inputs
 from pellucid.learn.perceptron.contrast import contrasted
 from pellucid.learn.perceptron.growth import SHAPES, Shape, grow
 from pellucid.learn.perceptron.state import Perceptron, Settings, new_perceptron
-from pellucid.learn.perceptron.trainer import Trainer
+from pellucid.learn.perceptron.trainer import PerceptronTrainer
 from pellucid.learn.perceptron.tuning import TUNING
 from pellucid.learn.search.sizing import Fit, in_sample
 from pellucid.learn.search.splits import validation_splits
@@ -28,32 +28,32 @@ def fit_perceptron(
     data: Data,
     job: Job,
     settings: Settings,
-    journal: Journal,
+    checkpoint: Checkpoint,
     inputs: Inputs | None = None,
     shapes: Sequence[Shape] = SHAPES,
 ) -> tuple[Fit, Perceptron]:
     if settings.hidden is None and not settings.steered:
-        return grow(data, job, settings, journal, inputs, shapes)
+        return grow(data, job, settings, checkpoint, inputs, shapes)
     hidden, trials = settings.hidden, None
     if hidden is None:
         now = time.monotonic()
         search = replace(job, deadline=now + (job.deadline - now) / 2)
         plain = Settings(None, settings.activation, settings.slope, alpha=settings.alpha)
         plain = replace(plain, contrast=False, widest=settings.widest, bends=settings.bends)
-        sized, net = grow(data, search, plain, journal, inputs, shapes)
+        sized, net = grow(data, search, plain, checkpoint, inputs, shapes)
         hidden, trials = net.hidden, sized.trials
     net = new_perceptron(data, hidden, settings, job.rng(Stream.FIRST_WEIGHTS), inputs)
-    fit, net = fit_onward(net, data, job, settings, journal)
+    fit, net = fit_further(net, data, job, settings, checkpoint)
     return fit._replace(trials=trials or ()), net
 
 
-def fit_onward(
-    net: Perceptron, data: Data, job: Job, settings: Settings, journal: Journal
+def fit_further(
+    net: Perceptron, data: Data, job: Job, settings: Settings, checkpoint: Checkpoint
 ) -> tuple[Fit, Perceptron]:
     """Train a network as it is shaped, on one split if the settings validate."""
     splits, name = validation_splits(data, job) if settings.validates else ([], "")
     part, held = (data.take(rows) for rows in splits[0]) if splits else (data, None)
-    trainer = Trainer(part, held, settings, job, journal, _seed(job))
+    trainer = PerceptronTrainer(part, held, settings, job, checkpoint, _seed(job))
     epochs = settings.epochs or max(_STAGES * trainer.epochs, _CLASSIC_EPOCHS * settings.classic)
     stopping = settings.stopping
     if not stopping.patience:  # Adam gains most near the end, as its rate falls
@@ -73,7 +73,7 @@ def fit_onward(
 def one_epoch(net: Perceptron, data: Data, job: Job, settings: Settings, seen: int) -> Perceptron:
     """Learn from each row once, at a steady rate."""
     settings = replace(settings, batch=settings.batch or TUNING.plain_batch)
-    trainer = Trainer(data, None, settings, job, Journal(), _seed(job), seen)
+    trainer = PerceptronTrainer(data, None, settings, job, Checkpoint(), _seed(job), seen)
     rate_scale = 1.0 if settings.classic or settings.rate else TUNING.stream_rate
     return trainer.train(net, 1, rate_scale, steady=True)
 

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pellucid.learn.data import Data, Job
-from pellucid.learn.engine.checkpoint import Journal
+from pellucid.learn.engine.checkpoint import Checkpoint
 from pellucid.learn.engine.epochs import CALLBACK
 from pellucid.learn.inputs import Inputs
 from pellucid.learn.perceptron.contrast import contrasted
 from pellucid.learn.perceptron.state import Perceptron, Settings, new_perceptron
-from pellucid.learn.perceptron.trainer import Trainer
+from pellucid.learn.perceptron.trainer import PerceptronTrainer
 from pellucid.learn.perceptron.tuning import TUNING
 from pellucid.learn.search.sizing import Fit, Stage, choose_size
 from pellucid.learn.search.splits import validation_splits
@@ -46,14 +46,14 @@ def grow(
     data: Data,
     job: Job,
     settings: Settings,
-    journal: Journal,
+    checkpoint: Checkpoint,
     inputs: Inputs | None,
     shapes: Sequence[Shape],
 ) -> tuple[Fit, Perceptron]:
     splits, name = validation_splits(data, job)
     job = replace(job, splits=splits, split_name=name)
     held = [data.take(rows) for _, rows in splits] or [data]
-    search = _Search(settings, journal, inputs)
+    search = _Search(settings, checkpoint, inputs)
     families = {s.name: partial(search.family, s, iter(enumerate(held))) for s in shapes}
     fit = choose_size(data, job, families)
     chosen = next(trial for trial in fit.trials if trial.chosen)
@@ -63,7 +63,7 @@ def grow(
 @dataclass
 class _Search:
     settings: Settings
-    journal: Journal
+    checkpoint: Checkpoint
     inputs: Inputs | None
     nets: dict[tuple[str, int], Perceptron] = field(default_factory=dict)  # by family and units
     stopped: bool = False
@@ -82,11 +82,13 @@ class _Search:
         if index:
             settings = replace(settings, stopping=replace(settings.stopping, callback=None))
             job = replace(job, report=None)
-        trainer = Trainer(data, held, settings, job, self.journal, int(rng.integers(2**22)))
+        trainer = PerceptronTrainer(
+            data, held, settings, job, self.checkpoint, int(rng.integers(2**22))
+        )
         return self._stages(shape, trainer, rng, leads=not index)
 
     def _stages(
-        self, shape: Shape, trainer: Trainer, rng: np.random.Generator, leads: bool
+        self, shape: Shape, trainer: PerceptronTrainer, rng: np.random.Generator, leads: bool
     ) -> Iterator[Stage]:
         """Each size keeps the curves but not the weights, which would hold it in a rut."""
         data, settings, inputs = trainer.data, trainer.settings, self.inputs
@@ -108,11 +110,13 @@ class _Search:
                 return
             inputs, width, before = net.inputs, 2 * width, error
 
-    def _finish(self, place: tuple[str, int], trainer: Trainer, data: Data) -> Network:
+    def _finish(self, place: tuple[str, int], trainer: PerceptronTrainer, data: Data) -> Network:
         net, settings = self.nets[place], trainer.settings
         if not self.stopped:
             if settings.contrast is not False:
                 net = contrasted(net, trainer)
-            trainer = Trainer(data, None, settings, trainer.job, self.journal, trainer.seed)
+            trainer = PerceptronTrainer(
+                data, None, settings, trainer.job, self.checkpoint, trainer.seed
+            )
             net = self.nets[place] = trainer.train(net, 2 * trainer.epochs, TUNING.finishing_rate)
         return net.network(settings)

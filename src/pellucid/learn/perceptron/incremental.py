@@ -17,43 +17,43 @@ from pellucid.network.schema.column import Column
 from pellucid.network.schema.infer import read_quantities
 
 _KEPT = 2000  # rows that are remembered
-_YOUNG = 1000  # rows after which the scaling of a stream is settled
+_SETTLED = 1000  # rows after which the scaling of a stream is settled
 _REACH = 4.0  # the most that a curve rises by when it is drawn out to meet new rows
 
 
-class Past(NamedTuple):
+class ReplayBuffer(NamedTuple):
     """A sample of the rows that have been learnt from. Its weights add up to their number."""
 
     rows: Data
     seen: int
-    young: bool = False  # a stream that is still too short for its scaling to be settled
+    unsettled: bool = False  # a stream that is still too short for its scaling to be settled
 
     @classmethod
-    def of(cls, data: Data, seen: int, young: bool = False) -> "Past":
+    def of(cls, data: Data, seen: int, unsettled: bool = False) -> "ReplayBuffer":
         rows = data.sample(_KEPT, np.random.default_rng(seen))
         weights = rows.weights * np.float32(seen / rows.weights.sum())
-        return cls(replace(rows, weights=weights), seen, young and seen < _YOUNG)
+        return cls(replace(rows, weights=weights), seen, unsettled and seen < _SETTLED)
 
-    def before(self, data: Data) -> Data:
+    def followed_by(self, data: Data) -> Data:
         """These rows and then `data`, under its columns and its head."""
         return replace(
             data,
             values=np.concatenate([self.rows.values, data.values]),
-            target=np.concatenate([under(self.rows, data.head).target, data.target]),
+            target=np.concatenate([with_head(self.rows, data.head).target, data.target]),
             weights=np.concatenate([self.rows.weights, data.weights]),
         )
 
-    def then(self, data: Data) -> "Past":
-        return Past.of(self.before(data), self.seen + len(data), self.young)
+    def extended(self, data: Data) -> "ReplayBuffer":
+        return ReplayBuffer.of(self.followed_by(data), self.seen + len(data), self.unsettled)
 
-    def without(self, data: Data) -> "Past":
+    def without(self, data: Data) -> "ReplayBuffer":
         """Leave out the rows that `data` brings again."""
         again = set(map(bytes, data.values))
         kept = np.flatnonzero([bytes(row) not in again for row in self.rows.values])
         return self._replace(rows=self.rows.take(kept))
 
 
-def under(data: Data, head: Classes | Quantities) -> Data:
+def with_head(data: Data, head: Classes | Quantities) -> Data:
     """The same rows, with their targets as another head codes them."""
     old = data.head
     if isinstance(old, Classes) and isinstance(head, Classes):
@@ -68,20 +68,20 @@ def under(data: Data, head: Classes | Quantities) -> Data:
     return replace(data, target=target, head=head)
 
 
-def continued(past: Past, data: Data) -> Data:
-    """Further rows under the network's own head, which may still be rescaled while it is young."""
-    head = past.rows.head
+def continued(replay: ReplayBuffer, data: Data) -> Data:
+    """Further rows under the network's own head, which may still be rescaled while it is unsettled."""
+    head = replay.rows.head
     if isinstance(head, Classes):
         if new := [x for x in cast(Classes, data.head).labels if x not in head.labels]:
             raise ValueError(
                 f"y has the class {new[0]!r}, but the network has only {head.labels}. "
                 "Fit afresh, or use HardCoreClassifier and its add_class."
             )
-    elif (past.young or not all(head.scales)) and head.width == data.head.width:
-        parts = [(part.target, cast(Quantities, part.head)) for part in (past.rows, data)]
+    elif (replay.unsettled or not all(head.scales)) and head.width == data.head.width:
+        parts = [(part.target, cast(Quantities, part.head)) for part in (replay.rows, data)]
         raw = np.concatenate([target * own.scales + own.offsets for target, own in parts])
         head = read_quantities(list(head.names), raw[:, 0] if head.flat else raw)[0]
-    return under(data, head)
+    return with_head(data, head)
 
 
 def merged_columns(old: Sequence[Column], new: Sequence[Column]) -> tuple[Column, ...]:
@@ -99,18 +99,18 @@ def _union(old: tuple[str, ...], new: tuple[str, ...]) -> tuple[str, ...]:
     return old + tuple(text for text in new if folded(text) not in known)
 
 
-def adapted(net: Perceptron, past: Past, data: Data, settings: Settings) -> Perceptron:
+def adapted(net: Perceptron, replay: ReplayBuffer, data: Data, settings: Settings) -> Perceptron:
     """The network, with inputs that can tell these further rows apart, and every weight free."""
     net = replace(net, fixed=())
-    if past.young:
-        inputs = planned_inputs(past.before(data), settings)
+    if replay.unsettled:
+        inputs = planned_inputs(replay.followed_by(data), settings)
         return _recoded(net, inputs, inputs.rises)
-    old, new = past.rows.values, data.values
+    old, new = replay.rows.values, data.values
     wider = (new < np.fmin.reduce(old)).any() or (new > np.fmax.reduce(old)).any()
     gaps = np.isnan(old)
     if not (wider or gaps.all(0).any() or (np.isnan(new).any(0) > gaps.any(0)).any()):
         return net
-    return _extended(net, plan_inputs(past.before(data)))
+    return _extended(net, plan_inputs(replay.followed_by(data)))
 
 
 def _recoded(net: Perceptron, inputs: Inputs, first_rises: Array) -> Perceptron:

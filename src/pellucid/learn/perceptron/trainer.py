@@ -10,7 +10,7 @@ from pellucid.kernels.optimiser import RATE, VELOCITY
 from pellucid.kernels.perceptron import EpochConfig
 from pellucid.kernels.vector import TILE
 from pellucid.learn.data import Data, Job
-from pellucid.learn.engine.checkpoint import Journal
+from pellucid.learn.engine.checkpoint import Checkpoint
 from pellucid.learn.engine.descent import Block, Parameters, Schedule, descend
 from pellucid.learn.perceptron.run import PerceptronRun, coded_rows, rounded_up
 from pellucid.learn.perceptron.state import Perceptron, Settings
@@ -21,14 +21,14 @@ _LARGE = 50  # a weight that only pays if the network has learnt something
 
 
 @dataclass(eq=False)
-class Trainer:
+class PerceptronTrainer:
     """Rows to train on and rows to validate on, coded once for every run on the same inputs."""
 
     data: Data
     held: Data | None
     settings: Settings
     job: Job
-    journal: Journal
+    checkpoint: Checkpoint
     seed: int
     seen: int = 0  # in a stream, the rows so far; they set the penalties and the noise
     _rows: Array | None = None
@@ -64,7 +64,7 @@ class Trainer:
         run, stopping = self._run(net, epochs, rate_scale, steady), self.settings.stopping
         if self.held is None:
             stopping = replace(stopping, patience=None)
-        history, reason = descend(run, self.job, stopping, self.journal)
+        history, reason = descend(run, self.job, stopping, self.checkpoint)
         p = run.parameters
         if (
             not steady

@@ -36,11 +36,11 @@ def evolve(sample: Sample, count: int, rough: bool, job: Job, rng: np.random.Gen
         merit = efficiency(answers @ stakes, classes)  # step 2
         for _ in range(_GENERATIONS):  # steps 3 and 12
             young = _mutants(units, low, high, x, rng)  # step 9
-            heard = sample.answers(young)
-            rival = efficiency(heard @ stakes, classes)  # step 10
+            young_answers = sample.answers(young)
+            rival = efficiency(young_answers @ stakes, classes)  # step 10
             won = rival > merit  # step 11
             units.centres[won], units.widths[won] = young.centres[won], young.widths[won]
-            answers[won], merit[won] = heard[won], rival[won]
+            answers[won], merit[won] = young_answers[won], rival[won]
 
         gram = sample.gram(answers)
         output = gradient_rule(gram, output)  # step 4

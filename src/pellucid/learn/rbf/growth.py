@@ -26,7 +26,7 @@ _ROWS_PER_UNIT = 10  # at least, past the first size
 
 
 @dataclass(frozen=True)
-class Learner:
+class RadialLearner:
     place: Placer
     basis: Basis
     refine: bool

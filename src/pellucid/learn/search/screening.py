@@ -33,11 +33,11 @@ def screened_inputs(data: Data, n_knots: int, evenness: float, least: int = 8) -
     # Benjamini and Hochberg's procedure
     passed = chances[order] <= _FALSE_DISCOVERIES * np.linspace(0, 1, len(order) + 1)[1:]
     telling = np.flatnonzero(passed).max(initial=-1) + 1
-    heard = np.unique(inputs.source[order[:telling]])
+    telling_columns = np.unique(inputs.source[order[:telling]])
     if len(order) > telling + WIDE:
         kept = np.unique(inputs.source[order[: telling + WIDE]])
         inputs = plan_inputs(replace(data, usable=tuple(kept.tolist())), n_knots, evenness)
-    silent = ~np.isin(inputs.source, heard)
+    silent = ~np.isin(inputs.source, telling_columns)
     if silent.all() or not silent.any():
         return inputs
     # Noise gives a chance below 0.5 four times in ten. Any clear excess is of weak, real inputs.
