@@ -1,13 +1,15 @@
 """Writing a file so that a failure leaves the earlier one whole."""
 
+import csv
 import errno
 import os
+import re
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 _WRITE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS)
 
@@ -53,6 +55,48 @@ def check_output(path: Path | None, *inputs: Path | None) -> None:
         linked = path.is_file() and source.is_file() and path.samefile(source)
         if linked or path.resolve() == source.resolve():
             raise ValueError(f"{path} is both read and written; give the output another name.")
+
+
+class Form(NamedTuple):
+    """A kind of output, and a test of whether a file's first text is one."""
+
+    name: str
+    matches: Callable[[str], object]
+
+
+MODEL = Form("a model file", re.compile(r'\{\s*"format":\s*"pellucid-model",\s*"version"').match)
+REPORT = Form(
+    "a report",
+    re.compile(
+        r"(?s)<!doctype html>.{0,1000}<title>[^<]*: report on model [0-9a-f]{12}</title>"
+    ).match,
+)
+
+
+def table_form(name: str, header: str, kept: Sequence[str] = ()) -> Form:
+    """A CSV file whose header, without the columns `kept` at its start, fits a pattern."""
+
+    def matches(text: str) -> bool:
+        try:
+            names, *rows = csv.reader(text.splitlines(keepends=True))
+        except csv.Error:
+            return False
+        even = all(len(row) == len(names) for row in rows[:-1])  # the last may be cut short
+        own = [name for name in names if name not in kept]
+        return even and bool(re.fullmatch(header, ",".join(own), re.DOTALL))
+
+    return Form(name, matches)
+
+
+def check_earlier(path: Path | None, form: Form) -> None:
+    """Refuse to replace a file, unless it is empty or is an earlier output of this form."""
+    if path and path.is_file():
+        with path.open(encoding="utf-8-sig", errors="replace") as stream:
+            start = stream.read(2**20).lstrip()
+        if start and not form.matches(start):
+            raise ValueError(
+                f"{path} exists and is not {form.name}; delete it, or give another name."
+            )
 
 
 def check_replaceable(path: Path | None, mark: str, kind: str) -> None:

@@ -1,68 +1,108 @@
-"""Telling new rows from training rows, with a sketch (a Bloom filter) that holds no row.
+"""Whether a whole table overlaps the training rows, from a sketch that says nothing of one row.
 
-The sketch matches every training row, and about one other row in 64. It is coarse on purpose: an
-exact one would give the training table away to anyone who tried all plausible rows. No label
-enters it.
+Each distinct row adds 1 or −1 to one counter (a count sketch; Charikar, Chen and Farach-Colton,
+2002), and each counter gets noise five times that large. So a guess at one row learns next to
+nothing, while a few hundred training rows together stand out. A hash of the whole set of rows
+recognises the training table itself, however small it is. No label enters either.
 """
 
-import math
-from typing import NamedTuple
+import hashlib
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from pellucid.network.heads import Quantities
 from pellucid.network.layers import Array
 
-_BITS_A_ROW = 8.66
-_PROBES = 6
-_MOST_BYTES = 2**18
+if TYPE_CHECKING:
+    from pellucid.network.model import Model
+
+_NOISE = 5.0  # its standard deviation, in rows
+_ROWS_A_COUNTER = 4
+_FEWEST_COUNTERS, _MOST_COUNTERS = 64, 2**14
+_HASH_BYTES = 8
+_FEWEST_ROWS = 30  # about fewer, the counters are not asked
+_SURE = 3.3  # standard errors, which new rows pass once in 2,000 tables
 _BLOCK_CELLS = 2**18
-_USEFUL = 0.05  # a sketch that matches more rows than this by chance cannot clear a whole table
-_SUSPECT = 0.05  # matches whose odds by chance are bounded below this are an overlap
 
 
 class Overlap(NamedTuple):
-    """`new` marks the rows that may count as held-out; up to `doubt` of those may be wrong."""
+    """`share` of the rows were trained on, or 0 if none were found. It could be up to `at_most`."""
 
-    new: Array
-    doubt: int = 0
+    share: float
+    at_most: float
 
 
 def sketch(values: Array) -> bytes:
-    """The number of probes, then the filter's bits, for rows of column values."""
-    n_bits = 8 * min(_MOST_BYTES, math.ceil(len(values) * _BITS_A_ROW / 8) + 1)
-    probes = min(_PROBES, max(1, round(n_bits / len(values) * math.log(2))))
-    bits, keys = np.zeros(n_bits, bool), _keys(values)
-    for probe in range(probes):
-        bits[_places(keys, probe, n_bits)] = True
-    return bytes([probes]) + np.packbits(bits).tobytes()
-
-
-def overlap(seen: bytes, values: Array) -> Overlap:
-    """Which rows are new to the model that has this sketch. Without one, no row counts as new.
-
-    Rows that match are set aside, unless they are as few as chance alone would give.
-    """
-    if len(seen) < 2 or not len(values):
-        return Overlap(np.zeros(len(values), bool))
-    bits = np.unpackbits(np.frombuffer(seen, np.uint8, offset=1)).view(bool)
-    keys, rows = np.unique(_keys(values), return_inverse=True)
-    matched = np.ones(len(keys), bool)
-    for probe in range(seen[0]):
-        matched &= bits[_places(keys, probe, len(bits))]
-    chance, count = float(bits.mean()) ** seen[0], int(matched[rows].sum())
-    if chance > _USEFUL or matched.all() or _is_surprising(count, len(values), chance):
-        return Overlap(~matched[rows])
-    expected = len(values) * chance
-    return Overlap(
-        np.ones(len(values), bool), count - max(0, int(expected - 3 * math.sqrt(expected)))
+    """The hash of these rows of column values as a set, and then the counters."""
+    keys = _keys(values)
+    size = min(_MOST_COUNTERS, max(_FEWEST_COUNTERS, len(keys) // _ROWS_A_COUNTER))
+    places, signs = _places(keys, size)
+    secret = int.from_bytes(_hash(keys, b"noise"))  # unknown without all the rows, yet repeatable
+    counters = np.bincount(places, signs, size) + np.random.default_rng(secret).normal(
+        0, _NOISE, size
     )
+    stored = counters.round().clip(-127, 127).astype(np.int8)
+    return _hash(keys, b"table")[:_HASH_BYTES] + stored.tobytes()
 
 
-def _is_surprising(count: int, n_rows: int, chance: float) -> bool:
-    """Chernoff's bound on the upper tail of the number of chance matches."""
-    expected = max(n_rows * chance, 1e-9)
-    exponent = count - expected - count * math.log(max(count, 1) / expected)
-    return count > expected and exponent < math.log(_SUSPECT)
+def training_overlap(model: "Model", values: Array, truth: Array | None = None) -> Overlap:
+    """How many of the rows (`model.values(X)`) the model was trained on.
+
+    A model with no sketch recognises only its whole training table, in order, and needs the `truth`
+    for that: class indices (n,) or quantities (n, targets).
+    """
+    if model.record.seen:
+        return _estimate(model.record.seen, values)
+    if truth is None or len(values) != model.record.rows:
+        return Overlap(0.0, 1.0)
+    head = model.head
+    if isinstance(head, Quantities):
+        scales = np.where(head.scales, head.scales, 1)
+        truth = ((truth.reshape(len(truth), -1) - head.offsets) / scales).astype(np.float32)
+    found = fingerprint(values, truth, np.ones(len(values), np.float32))
+    return Overlap(float(found == model.record.fingerprint), 1.0)
+
+
+def fingerprint(*arrays: Array) -> str:
+    """Of a table's column values, targets and weights."""
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()[:16]
+
+
+def _estimate(seen: bytes, values: Array) -> Overlap:
+    keys, counters = _keys(values), np.frombuffer(seen[_HASH_BYTES:], np.int8).astype(float)
+    if seen.startswith(_hash(keys, b"table")[:_HASH_BYTES]):
+        return Overlap(1.0, 1.0)
+    if len(keys) < _FEWEST_ROWS or not len(counters):
+        return Overlap(0.0, 1.0)
+    places, signs = _places(keys, len(counters))
+    share = float(np.mean(signs * counters[places]))
+    margin = _SURE * float(np.sqrt(np.mean(counters**2) / len(keys)))
+    return Overlap(min(share, 1.0) if share > margin else 0.0, min(max(share, 0.0) + margin, 1.0))
+
+
+def _hash(keys: Array, purpose: bytes) -> bytes:
+    return hashlib.sha256(purpose + keys.tobytes()).digest()
+
+
+def _keys(values: Array) -> Array:
+    """The sorted 64-bit hashes of the distinct rows. All zeros are alike, and so are all gaps."""
+    factors = _mixed(np.arange(1, values.shape[1] + 1, dtype=np.uint64)) | 1
+    keys, step = np.empty(len(values), np.uint64), max(1, _BLOCK_CELLS // values.shape[1])
+    for start in range(0, len(values), step):
+        block = np.fmin(values[start : start + step] + 0, np.inf, dtype=np.float32)
+        keys[start : start + step] = np.einsum("ij,j->i", block.view(np.uint32), factors)
+    keys.sort()
+    return np.concatenate([keys[:1], keys[1:][keys[1:] != keys[:-1]]])
+
+
+def _places(keys: Array, size: int) -> tuple[Array, Array]:
+    """Each key's counter, and what it adds to it."""
+    mixed = _mixed(keys)
+    return ((mixed >> 1) % size).astype(np.intp), 2.0 * (mixed & 1) - 1
 
 
 def _mixed(x: Array) -> Array:
@@ -72,16 +112,10 @@ def _mixed(x: Array) -> Array:
     return np.asarray(x ^ (x >> 31))
 
 
-def _keys(values: Array) -> Array:
-    """A 64-bit hash of each row, with one spelling for every zero and for every gap."""
-    factors = _mixed(np.arange(1, values.shape[1] + 1, dtype=np.uint64)) | 1
-    keys, step = np.empty(len(values), np.uint64), max(1, _BLOCK_CELLS // values.shape[1])
-    for start in range(0, len(values), step):
-        block = np.fmin(values[start : start + step] + 0, np.inf, dtype=np.float32)
-        keys[start : start + step] = np.einsum("ij,j->i", block.view(np.uint32), factors)
-    return keys
+class _Marks(NamedTuple):
+    new: Array
+    doubt: int = 0
 
 
-def _places(keys: Array, probe: int, n_bits: int) -> Array:
-    salted = keys + np.uint64((probe + 1) * 0x9E3779B97F4A7C15 % 2**64)
-    return np.asarray((_mixed(salted) >> 32) * np.uint64(n_bits) >> 32).view(np.int64)
+def overlap(seen: bytes, values: Array) -> _Marks:
+    return _Marks(np.full(len(values), bool(seen) and not _estimate(seen, values).share))

@@ -37,7 +37,7 @@ class Source:
     @contextmanager
     def text(self) -> Iterator[TextIO]:
         """The file as text, unzipped, with plain line ends."""
-        encoding = self.reading.encoding
+        encoding = self.reading.encoding or "utf-8"
         if encoding.lower() in ("utf-8", "utf8"):
             encoding = "utf-8-sig"
         opener = gzip.open if self.magic.startswith(b"\x1f\x8b") else io.open
@@ -63,7 +63,7 @@ class Source:
 
 def not_text(reading: Reading) -> ValueError:
     return ValueError(
-        f"The file is not {reading.encoding.upper()} text, nor Excel or Parquet. If it is text, "
+        f"The file is not {reading.encoding or 'UTF-8'} text, nor Excel or Parquet. If it is text, "
         "name its encoding, as in --encoding cp1252 or --encoding utf-16."
     )
 

@@ -1,7 +1,8 @@
 """A labelled table, typed and ready to train on."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,12 @@ class Training:
         """A large table's batches, for `schema.finish`."""
         return self.spool.parts if self.spool else []
 
+    def whole(self) -> "Training":
+        """With every row in memory."""
+        if self.spool is None:
+            return self
+        return replace(self, frame=pl.concat(map(self.schema.finish, self.spool)), spool=None)
+
     @property
     def task(self) -> Task:
         return self.schema.task
@@ -64,7 +71,8 @@ class Training:
         return np.argsort(np.argsort(first))[codes]
 
 
-def read_training(path: Path, reading: Reading, roles: Roles) -> Training:
+def read_training(path: Path | Sequence[Path], reading: Reading, roles: Roles) -> Training:
+    path = path if isinstance(path, Path) else path[0]
     schema, spool = survey(open_table(path, reading), reading, roles)
     share = _SAMPLE_SHARE * rows_that_fit(len(schema.dtypes)) / max(1, sum(spool.sizes))
     kept, rows, classes = [], 0, Counter[Any]()
