@@ -17,7 +17,7 @@ from pellucid import (
     RBFRegressor,
     explain,
 )
-from pellucid.network.coding import Curve
+from pellucid.network.coding import Curve, Lookup, Step
 from pellucid.network.graph import Network
 from pellucid.network.heads import Classes
 from pellucid.network.layers import Activation, Dense
@@ -143,6 +143,35 @@ def test_counterfactuals_find_the_column_that_counts_among_many():
     weights[1, 217] = 1
     model = on_unit_columns(300, Dense(weights, [0.505, 0]))
     assert explain.counterfactuals(model, np.zeros((1, 300)))[0].changes == {"x217": (0, 0.51)}
+
+
+def with_steps_and_a_lookup(count=3000):
+    """Yes if 4·[x > 53.5] + 4·[x ≤ 10] + the part's number > 3. Part 7 alone is enough."""
+    numbers = np.random.default_rng(0).uniform(-0.5, 0.5, count)
+    numbers[7] = 3.5
+    parts = Column("part", "category", tuple(f"p{k}" for k in range(count)))
+    inputs = Step(0, 53.5), Step(0, 10, above=False, fill=True), Lookup(1, tuple(numbers), 0.25)
+    network = Network(2, inputs, (Dense([[0, 0, 0], [4, 4, 1]], [0, -3]),))
+    summaries = (
+        ColumnSummary(0.0, (5, 25, 30, 40, 50, 55, 70)),
+        ColumnSummary(0.0, shares=(1 / count,) * count),
+    )
+    columns, head = (Column("x", markers=(-999,)), parts), Classes.of("y", np.array(["no", "yes"]))
+    return Model(columns, head, network, summaries=summaries), numbers
+
+
+def test_steps_and_lookups_are_explained_flipped_and_printed():
+    model, numbers = with_steps_and_a_lookup()
+    rows = [[53.5, "p1"], [53.6, "p2"], [10, "new"], [None, "p3"], [-999, None], [30, "p7"]]
+    why = explain.reasons(model, rows)
+    assert why.prediction.tolist() == ["no", *["yes"] * 5]
+    assert why.contributions[5] == pytest.approx([0, 3.5 - numbers.mean()], abs=1e-5)
+    assert why.contributions[1] == pytest.approx([4, numbers[2] - numbers.mean()], abs=1e-5)
+    near, far = explain.counterfactuals(model, [[53, "p1"], [30, "p1"]])
+    assert near.changes == {"x": (53, 53.6)} and far.changes == {"part": ("p1", "p7")}
+    space = {}
+    exec(explain.exact_program(model), space)
+    assert [space["decide"]({"x": x, "part": p}) for x, p in rows] == why.prediction.tolist()
 
 
 def test_a_decision_that_cannot_change_has_no_counterfactual():

@@ -8,6 +8,12 @@ from reference import KINDS, random_model, random_rows
 
 from pellucid import PrototypeClassifier, RBFClassifier, explain, load
 from pellucid.explain.wording import condition_text, number
+from pellucid.learn.data import Data
+from pellucid.learn.finish.rules import learn_rules
+from pellucid.network.coding import Curve
+from pellucid.network.graph import Network
+from pellucid.network.heads import Classes
+from pellucid.network.layers import Distance, GroupMinimum
 from pellucid.network.record import Condition
 from pellucid.network.schema.column import Column, ColumnSummary
 
@@ -79,6 +85,37 @@ def test_a_rare_class_gets_a_rule():
     y = np.arange(len(X)) < 15
     model = PrototypeClassifier(n_jobs=1).fit(X, y).model_
     assert explain.rules(model).predict(X[:15]).all()
+
+
+def test_a_gap_that_decides_alone_is_not_tied_to_a_range():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"lactate": rng.normal(size=1000), "age": rng.normal(60, 10, 1000).round()})
+    X.loc[:160, "lactate"], X.loc[999, ["lactate", "age"]] = np.nan, (5, 90)
+    estimator = PrototypeClassifier(n_jobs=1).fit(X, X.lactate.isna() | (X.age > 79))
+    assert ("lactate is missing",) in [rule.conditions for rule in explain.rules(estimator).rules]
+
+
+def test_a_risk_that_never_wins_still_gets_rules_and_noise_gets_none():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"age": rng.uniform(20, 90, 3000).round(), "hum": rng.normal(size=3000)})
+    y = np.where(rng.random(3000) < np.where(X.age > 70, 0.2, 0.015), "stroke", "well")
+    found = explain.rules(PrototypeClassifier(n_jobs=1).fit(X, y))
+    first, last = found.rules[0], found.rules[-1]
+    assert re.fullmatch(r"IF age is above [678]\d THEN well, with a raised risk of .*", first.text)
+    assert first.right / first.covered < 0.87 and last.right / last.covered > 0.95
+    assert found.agreement == 1
+    noise = PrototypeClassifier(n_jobs=1).fit(X, rng.permutation(y))
+    assert str(explain.rules(noise)) == "ELSE well"
+
+
+def test_a_rule_that_is_never_right_is_dropped():
+    X = np.random.default_rng(0).normal(size=(400, 1)).astype(np.float32)
+    layers = Distance.euclidean(np.array([[0.0], [3], [-3]])), GroupMinimum((1, 2))
+    network = Network(1, (Curve(0, (-9, 9), (-9, 9), 0),), layers)
+    truth, head = (X[:, 0] > 1.5).astype(np.intp), Classes.of("y", np.arange(2))
+    assert network.winners(X)[X[:, 0] < -1.5].all()  # where it is always wrong
+    learnt, _ = learn_rules(network, Data((Column("x"),), X, truth, np.ones(400), head, (0,)))
+    assert [(rule.answer, rule.right > 0) for rule in learnt] == [(1, True), (0, True)]
 
 
 def test_rbf_classifiers_have_rules_and_other_networks_say_what_to_use():

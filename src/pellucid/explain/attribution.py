@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from pellucid.kernels.secants import add_parts, rival_slopes
-from pellucid.network.clusters import cluster_classes, distance_depth, nearest_clusters
-from pellucid.network.coding import GAP, Curve, Input, input_range
+from pellucid.network.clusters import distance_depth, nearest_clusters
+from pellucid.network.coding import GAP, Curve, Flag, Input, Lookup, Step, input_range
 from pellucid.network.graph import Network
-from pellucid.network.heads import Classes
-from pellucid.network.layers import Activation, Array, Dense, Distance, Layer, Product
-from pellucid.network.model import Model
+from pellucid.network.heads import Quantities
+from pellucid.network.layers import Activation, Array, Dense, Distance, GroupMinimum, Layer, Product
+from pellucid.network.model import Model, as_model
 from pellucid.network.schema.column import QUANTILES
 
 _BLOCK_CELLS = 2**16
@@ -26,45 +26,97 @@ _BLOCK_CELLS = 2**16
 
 @dataclass(frozen=True, eq=False)
 class Reasons:
-    """One entry a row, where baseline + contributions.sum(1) = margin.
+    """The reason for each row's answer, where baseline + contributions.sum(1) = margin.
 
-    The margin is the lead of the answer's score over the rival's, or in regression the prediction.
-    The baseline is what it would be on a typical row: each number at its training median, and each
-    category at its share.
+    Attributes
+    ----------
+    method : {"exact", "DeepLIFT"}
+        How the margin was split among the columns.
+    prediction : array (n,)
+    margin : array (n,)
+        The lead of the answer's score over the rival's or, for a quantity, the prediction.
+    baseline : array (n,)
+        The margin of a typical row: each number at its training median, and each category at its
+        share.
+    contributions : array (n, columns)
+        In the order of `Model.features`.
+    probability, rival : array (n,) or None
+        For classes: the answer's probability, and the runner-up's label.
+    cluster, rival_cluster : array (n,) or None
+        The two clusters, or cards, that compete. An RBF network gives its nearest unit alone.
+
+    Examples
+    --------
+    >>> why = reasons(model, X)
+    >>> model.features[why.contributions[0].argmax()]
+    'torque'
     """
 
     method: str
     prediction: Array
     margin: Array
     baseline: Array
-    contributions: Array  # (n, columns), in the order of `Model.features`
+    contributions: Array
     probability: Array | None = None
-    rival: Array | None = None  # the runner-up's label
+    rival: Array | None = None
     cluster: Array | None = None
     rival_cluster: Array | None = None
 
 
-def clusters(model: Model, X: Any) -> Array:
-    """Each row's winning cluster or, in an RBF network, its nearest unit."""
+def clusters(model: Any, X: Any) -> Array:
+    """Each row's winning cluster or, in an RBF network, its nearest unit.
+
+    Parameters
+    ----------
+    model : Model or fitted estimator
+    X : array, list of rows or data frame
+
+    Returns
+    -------
+    array of int (n,)
+
+    Examples
+    --------
+    >>> clusters(model, X[:3])
+    array([6, 6, 3])
+    """
+    model = as_model(model)
     if not distance_depth(model.network):
         raise ValueError("This network has no clusters; only prototype and RBF networks do.")
     return nearest_clusters(model.network, model.values(X))
 
 
-def reasons(model: Model, X: Any, target: int = 0) -> Reasons:
-    """Explain each row. `target` picks one of a regression model's several."""
+def reasons(model: Any, X: Any, target: int | str = 0) -> Reasons:
+    """Split each row's answer into a part for each column.
+
+    Parameters
+    ----------
+    model : Model or fitted estimator
+    X : array, list of rows or data frame
+    target : int or str, default=0
+        Which of a regressor's several targets to explain, by position or name.
+
+    Returns
+    -------
+    Reasons
+
+    Examples
+    --------
+    >>> why = reasons(model, X)
+    >>> dict(zip(model.features, why.contributions[0].round(1).tolist()))
+    {'torque': -0.7, 'speed': 5.4, 'temperature': 9.2, 'grade': 0.2}
+    """
+    model = as_model(model)
     return Explainer(model, target).reasons(model.values(X))
 
 
 class Explainer:
     """Holds what every row's explanation shares, so that a table can come in parts."""
 
-    def __init__(self, model: Model, target: int = 0) -> None:
-        classifies = isinstance(model.head, Classes)
-        if not 0 <= target < (1 if classifies else model.head.width):
-            raise ValueError(f"The model has no target number {target}; they count from 0.")
-        self.model, self.target = model, target
-        self.owners = cluster_classes(model.network) if classifies else None
+    def __init__(self, model: Model, target: int | str | None = 0) -> None:
+        self.model, self.target = model, _target_index(model.head.names, target)
+        last = model.network.layers[-1]
+        self.owners = last.groups if isinstance(last, GroupMinimum) else None
         self.method = "DeepLIFT" if self.owners is None else "exact"
         network = model.network if self.owners is None else model.network.upto(-1)
         self.stages = [network.upto(depth) for depth in range(len(network.layers) + 1)]
@@ -83,7 +135,7 @@ class Explainer:
         found = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
         if self.owners is None and distance_depth(network):
             found["cluster"] = nearest_clusters(network, values)
-        if not isinstance(head, Classes):
+        if isinstance(head, Quantities):
             parts *= head.scales[self.target]
         margin = found["baseline"] + parts @ np.ones(values.shape[1])
         return Reasons(self.method, margin=margin, contributions=parts, **found)
@@ -91,13 +143,17 @@ class Explainer:
     def _block(self, values: Array, parts: Array) -> dict[str, Array]:
         """Fill in the `parts`, and return the other fields of `Reasons`."""
         head, scores = self.model.head, self.model.network.outputs(values)
-        if not isinstance(head, Classes):
+        if isinstance(head, Quantities):
+            found = {"prediction": head.decode(scores).reshape(scores.shape)[:, self.target]}
+            if self.owners is None:
+                baseline = self._trace(values, np.full(len(values), self.target), None, parts)
+            else:  # the target's best card, whose unit holds its points negated
+                totals = self.stages[-1].outputs(values)
+                found["cluster"] = np.where(self.owners == self.target, totals, np.inf).argmin(1)
+                baseline = -self._trace(values, found["cluster"], None, parts)
+                parts *= -1
             scale, offset = head.scales[self.target], head.offsets[self.target]
-            baseline = self._trace(values, np.array([self.target]), None, parts)
-            return {
-                "prediction": offset + scale * scores[:, self.target],
-                "baseline": np.repeat(offset + scale * baseline, len(values)),
-            }
+            return found | {"baseline": offset + scale * baseline}
         everyone, answer = np.arange(len(values)), scores.argmax(1)
         found = {
             "prediction": head.array[answer],
@@ -145,6 +201,16 @@ class Explainer:
         return np.asarray(usual[-1][plus] - (0 if minus is None else usual[-1][minus]))
 
 
+def _target_index(names: tuple[str, ...], target: int | str | None) -> int:
+    if target is None and len(names) == 1:
+        return 0
+    if isinstance(target, str) and target in names:
+        return names.index(target)
+    if not isinstance(target, str | None) and 0 <= target < len(names):
+        return target
+    raise ValueError(f"Give `target` as one of the model's: {', '.join(map(repr, names))}.")
+
+
 def _quadratic(layer: Layer, slopes: Array, middle: Array) -> Array:
     """Carry slopes back through a quadratic layer, whose secant is its gradient at the middle."""
     match layer:
@@ -165,9 +231,14 @@ def _typical(model: Model, coded: Input) -> float:
     if not model.summaries:
         return sum(input_range(coded)) / 2
     column, summary = model.columns[coded.column], model.summaries[coded.column]
-    if not isinstance(coded, Curve):
+    if isinstance(coded, Flag):
         return summary.gaps if coded.code == GAP else summary.shares[coded.code]
+    if isinstance(coded, Lookup):
+        rest = 1 - sum(summary.shares)
+        return float(np.dot(summary.shares, coded.values) + rest * coded.fill)
     if not summary.quantiles:
-        return coded.fill
+        return float(coded.fill)
     median = (summary.quantiles[QUANTILES.index(0.5)] - column.offset) * column.scale
+    if isinstance(coded, Step):
+        return float((np.float32(median) > coded.limit) == coded.above)
     return float(np.interp(median, coded.knots, coded.values))

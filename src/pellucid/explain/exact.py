@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from pellucid.explain.wording import cell
-from pellucid.network.coding import GAP, Curve, Input
+from pellucid.explain.wording import raw_number
+from pellucid.network.coding import GAP, Curve, Input, Lookup, Step
 from pellucid.network.heads import Classes
 from pellucid.network.layers import Activation, Dense, Distance, GroupMinimum, Layer, Product
-from pellucid.network.model import Model
+from pellucid.network.model import as_model
 from pellucid.network.schema.column import Column
 
-Step = dict[str, Any]
+Operation = dict[str, Any]
 
 _FUNCTIONS = {
     "linear": "x",
@@ -28,10 +28,12 @@ _FUNCTIONS = {
     "multiquadric": "math.sqrt(x + 1)",
     "inverse_multiquadric": "1 / math.sqrt(x + 1)",
 }
-_PURPOSES = dict.fromkeys(("curve", "equals", "unknown", "missing"), "Inputs, from the columns") | {
+_CODINGS = ("curve", "above", "at_most", "lookup", "equals", "unknown", "missing")
+_PER_LINE = 3  # points of a curve, or entries of a lookup
+_PURPOSES = dict.fromkeys(_CODINGS, "Inputs, from the columns") | {
     "sum": "Weighted sums",
     "distance": "Squared distances to the centres",
-    "minus_least": "Each class scores by its nearest cluster",
+    "minus_least": "Each class scores by its best cluster",
     "product": "Gates",
 }
 _OPENING = '''\
@@ -39,9 +41,13 @@ _OPENING = '''\
 # of a tie may go either way. Give categories as text, and a gap as None.
 {imports}
 
+def is_gap(x):
+    return x is None or x != x
+
+
 def curve(x, points, missing):
     """Join the points with straight lines, and stay level beyond them."""
-    if x is None or x != x:
+    if is_gap(x):
         return missing
     for (x0, y0), (x1, y1) in zip(points, points[1:]):
         if x <= x1:
@@ -51,12 +57,27 @@ def curve(x, points, missing):
 '''
 
 
-def exact_procedure(model: Model) -> dict[str, Any]:
-    """Named `steps` to work out in order, and the `outputs` that give the answer.
+def exact_procedure(model: Any) -> dict[str, Any]:
+    """The network's whole arithmetic, as plain data.
 
-    The class with the highest output wins, and the first of them on a tie. A regression target is
-    offset + scale · output.
+    Parameters
+    ----------
+    model : Model or fitted estimator
+
+    Returns
+    -------
+    dict
+        `model` is the hash, and `markers` the numbers that stand for a gap in each column. Work the
+        named `steps` out in order; `outputs` then gives the answer. The class with the highest
+        output wins, and the first of them on a tie. A quantity is offset + scale · output, or its
+        `least` if it has one and that is more.
+
+    Examples
+    --------
+    >>> exact_procedure(model)["outputs"]
+    [{'step': 'score0', 'class': 'failure'}, {'step': 'score1', 'class': 'ok'}]
     """
+    model = as_model(model)
     steps = [_coding(coded, model.columns[coded.column]) for coded in model.network.inputs]
     names = [_input_name(j, step) for j, step in enumerate(steps)]
     steps = [{"name": name} | step for name, step in zip(names, steps, strict=True)]
@@ -78,7 +99,10 @@ def exact_procedure(model: Model) -> dict[str, Any]:
                 names, head.names, head.offsets, head.scales, strict=True
             )
         ]
-    return {"model": model.hash, "steps": steps, "outputs": outputs}
+        for k in head.never_negative:
+            outputs[k]["least"] = 0.0
+    markers = {column.name: column.markers for column in model.columns if column.markers}
+    return {"model": model.hash, "markers": markers, "steps": steps, "outputs": outputs}
 
 
 def _short(x: float) -> float:
@@ -86,16 +110,30 @@ def _short(x: float) -> float:
     return float(str(np.float32(x)))
 
 
-def _coding(coded: Input, column: Column) -> Step:
+def _coding(coded: Input, column: Column) -> Operation:
     if isinstance(coded, Curve):
         points = [
-            (cell(column, np.float32(x)), _short(y))
+            (raw_number(column, x), _short(y))
             for x, y in zip(coded.knots, coded.values, strict=True)
         ]
         return {
             "do": "curve",
             "column": column.name,
             "points": points,
+            "missing": _short(coded.fill),
+        }
+    if isinstance(coded, Step):
+        return {
+            "do": "above" if coded.above else "at_most",
+            "column": column.name,
+            "limit": raw_number(column, coded.limit),
+            "missing": int(coded.fill),
+        }
+    if isinstance(coded, Lookup):
+        return {
+            "do": "lookup",
+            "column": column.name,
+            "values": dict(zip(column.categories, map(_short, coded.values), strict=True)),
             "missing": _short(coded.fill),
         }
     if coded.code != GAP:
@@ -105,15 +143,15 @@ def _coding(coded: Input, column: Column) -> Step:
     return {"do": "missing", "column": column.name}
 
 
-def _input_name(j: int, step: Step) -> str:
+def _input_name(j: int, step: Operation) -> str:
     """A name after the column's. Its number keeps it apart from every other name."""
-    detail = step.get("category", "" if step["do"] == "curve" else step["do"])
+    detail = step.get("category", "" if step["do"] in ("curve", "lookup") else step["do"])
     slug = "_".join(re.findall(r"\w+", f"{step['column']} {detail}"))[:40]
     name = f"x{j}_{slug}".rstrip("_")
     return name if name.isidentifier() else f"x{j}"
 
 
-def _steps(layer: Layer, inputs: list[str]) -> Iterator[Step]:
+def _steps(layer: Layer, inputs: list[str]) -> Iterator[Operation]:
     match layer:
         case Dense(weights, bias):
             for row, constant in zip(weights, bias, strict=True):
@@ -138,8 +176,25 @@ def _steps(layer: Layer, inputs: list[str]) -> Iterator[Step]:
                 yield {"do": "product", "of": [inputs[j] for j in pair]}
 
 
-def exact_program(model: Model) -> str:
-    """Python source for `decide(row)`, where `row` maps each column's name to its value."""
+def exact_program(model: Any) -> str:
+    """The network as Python source that needs no library.
+
+    Parameters
+    ----------
+    model : Model or fitted estimator
+
+    Returns
+    -------
+    str
+        It defines `decide(row)`, where `row` maps each column's name to its value.
+
+    Examples
+    --------
+    >>> exec(exact_program(model))
+    >>> decide({"torque": 61.5, "speed": 1425, "temperature": 71.4, "grade": "L"})
+    'failure'
+    """
+    model = as_model(model)
     procedure = exact_procedure(model)
     steps, outputs = procedure["steps"], procedure["outputs"]
     functions = "".join(
@@ -148,32 +203,51 @@ def exact_program(model: Model) -> str:
         if any(step["do"] == kind for step in steps)
     )
     lines = []
+    if markers := procedure["markers"]:
+        lines.append(f"markers = {markers!r}  # these stand for gaps")
+        lines.append("row = {k: None if x in markers.get(k, ()) else x for k, x in row.items()}")
     for purpose, alike in groupby(steps, lambda step: _PURPOSES.get(step["do"], "Activations")):
         lines += [f"# {purpose}", *(line for step in alike for line in _statements(step))]
     if isinstance(model.head, Classes):
         scores = ", ".join(f"{x['class']!r}: {x['step']}" for x in outputs)
         lines += [f"scores = {{{scores}}}", "return max(scores, key=scores.get)"]
     else:
-        sums = [f"{x['offset']!r} + {x['scale']!r} * {x['step']}" for x in outputs]
-        lines.append(f"return {', '.join(sums)}")
-    opening = _OPENING.format(model=model.hash, imports="import math\n" * ("math." in functions))
+        lines.append(f"return {', '.join(map(_quantity, outputs))}")
+    imports = "import math\n" if "math." in functions else ""
+    opening = _OPENING.format(model=model.hash, imports=imports)
     return f"{opening}{functions}\ndef decide(row):\n" + "".join(f"    {x}\n" for x in lines)
 
 
-def _statements(step: Step) -> Iterator[str]:
+def _quantity(output: Operation) -> str:
+    total = f"{output['offset']!r} + {output['scale']!r} * {output['step']}"
+    return f"max({total}, {output['least']})" if "least" in output else total
+
+
+def _wrapped(items: list[str]) -> Iterator[str]:
+    for i in range(0, len(items), _PER_LINE):
+        yield f"    {', '.join(items[i : i + _PER_LINE])},"
+
+
+def _statements(step: Operation) -> Iterator[str]:
     name, value = step["name"], f"row[{step.get('column')!r}]"
     match step["do"]:
         case "curve":
-            points = [str(point) for point in step["points"]]
             yield f"{name} = curve({value}, missing={step['missing']}, points=["
-            yield from (f"    {', '.join(points[i : i + 3])}," for i in range(0, len(points), 3))
+            yield from _wrapped(list(map(str, step["points"])))
             yield "])"
+        case "above" | "at_most":
+            test = f"{value} {'>' if step['do'] == 'above' else '<='} {step['limit']}"
+            yield f"{name} = {step['missing']} if is_gap({value}) else {test}"
+        case "lookup":
+            yield f"{name} = {{"
+            yield from _wrapped([f"{key!r}: {x}" for key, x in step["values"].items()])
+            yield f"}}.get({value}, {step['missing']})"
         case "equals":
             yield f"{name} = {value} == {step['category']!r}"
         case "unknown":
             yield f"{name} = {value} not in {step['categories']!r}"
         case "missing":
-            yield f"{name} = {value} is None or {value} != {value}"
+            yield f"{name} = is_gap({value})"
         case "sum" | "distance":
             yield f"{name} = {step['constant']}"
             for term in step["terms"]:

@@ -1,5 +1,6 @@
 """Which columns matter, by what shuffling each one does."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,8 @@ from pellucid.explain.truth import read_truth
 from pellucid.network.heads import UNLABELLED, Classes
 from pellucid.network.importance import permutation_importance
 from pellucid.network.layers import Array
-from pellucid.network.model import Model
+from pellucid.network.model import Model, as_model
+from pellucid.text import aligned, plain
 
 _MOST_CELLS = 2**28  # read in all the passes
 _ROWS = (100, 10_000)
@@ -18,18 +20,57 @@ _ENOUGH = 1000  # a table with fewer rows is repeated, to shuffle it in more way
 
 @dataclass(frozen=True)
 class Importance:
+    """How much one column matters.
+
+    Attributes
+    ----------
+    column : str
+    share : float
+        Of the change in probabilities, or in predictions, that all the shuffles make.
+    score_drop : float or None
+        The accuracy or R² that is lost when the column is shuffled; None without labels.
+    used : bool
+        Whether the network reads the column at all.
+
+    Examples
+    --------
+    >>> importance(model, X, y)[0].column
+    'torque'
+    """
+
     column: str
-    share: float  # of the change in probabilities, or in predictions, that all the shuffles make
-    score_drop: float | None  # the accuracy or R² that is lost; None without labels
+    share: float
+    score_drop: float | None
     used: bool
 
 
-def importance(model: Model, X: Any, y: Any = None) -> list[Importance]:
-    """Every column, the most important first. Columns that repeat each other share the credit.
+def importance(model: Any, X: Any, y: Any = None) -> list[Importance]:
+    """Rank the columns by what shuffling each does. Those that repeat each other share the credit.
 
-    If some rows have labels, the others are left out.
+    Parameters
+    ----------
+    model : Model or fitted estimator
+    X : array, list of rows or data frame
+    y : array, optional
+        Labels, for the score that is lost. If only some rows have one, the others are left out.
+
+    Returns
+    -------
+    list of Importance
+        Every column, the most important first.
+
+    Examples
+    --------
+    >>> {x.column: round(x.share, 2) for x in importance(model, X)}
+    {'torque': 0.41, 'speed': 0.27, 'temperature': 0.2, 'grade': 0.12}
     """
-    values, head, network = model.values(X), model.head, model.network
+    model = as_model(model)
+    return rank_columns(model, model.values(X), y)
+
+
+def rank_columns(model: Model, values: Array, y: Any) -> list[Importance]:
+    """`importance`, for rows of `Model.values`."""
+    head, network = model.head, model.network
     if not len(values):
         raise ValueError("The table has no rows to rank the columns on.")
     truth = None if y is None else read_truth(model, y, len(values))
@@ -39,7 +80,7 @@ def importance(model: Model, X: Any, y: Any = None) -> list[Importance]:
     used = set(network.used_columns)
     most = int(np.clip(_MOST_CELLS // (len(used) * sum(network.widths, values.shape[1])), *_ROWS))
     order = np.random.default_rng(0).permutation(len(values))
-    rows = np.tile(order, -(-_ENOUGH // len(order)))[:most]
+    rows = np.tile(order, math.ceil(_ENOUGH / len(order)))[:most]
 
     def meaning(scores: Array) -> Array:
         return head.probabilities(scores) if isinstance(head, Classes) else scores
@@ -50,7 +91,7 @@ def importance(model: Model, X: Any, y: Any = None) -> list[Importance]:
         if isinstance(head, Classes):
             return float((scores.argmax(1) != truth).mean())
         spread = np.where(truth.std(0) > 0, truth.std(0), np.inf)
-        return float((((scores * head.scales + head.offsets - truth) / spread) ** 2).mean())
+        return float((((head.decode(scores).reshape(truth.shape) - truth) / spread) ** 2).mean())
 
     values, truth = values[rows], None if truth is None else truth[rows]
     usual = meaning(network.outputs(values))
@@ -63,3 +104,16 @@ def importance(model: Model, X: Any, y: Any = None) -> list[Importance]:
         Importance(name, shares[j], drops[j], j in used) for j, name in enumerate(model.features)
     ]
     return sorted(ranked, key=lambda x: (-x.share, not x.used))
+
+
+def ranking_text(model: Model, ranked: list[Importance]) -> str:
+    """The ranking as a table, for a terminal."""
+    metric, form = ("Accuracy", "z.1%") if isinstance(model.head, Classes) else ("R²", "z.3f")
+    table = [["Column", "Share of effect", f"{metric} lost if shuffled"]]
+    table += [
+        [x.column, f"{x.share:.1%}", format(x.score_drop or 0, form)] for x in ranked if x.used
+    ]
+    lines = aligned(row[:2] if ranked[0].score_drop is None else row for row in table)
+    if model.unused_features:
+        lines += ["", f"Not used: {plain(', '.join(model.unused_features))}"]
+    return "\n".join(lines)

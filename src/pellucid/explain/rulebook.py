@@ -6,39 +6,102 @@ from typing import Any
 
 import numpy as np
 
+from pellucid.explain.scorecard import CardList, count_cards, recorded_cards
 from pellucid.explain.truth import read_truth
-from pellucid.explain.wording import class_text, condition_text
-from pellucid.network.heads import UNLABELLED
+from pellucid.explain.wording import class_text, condition_text, rows_text, tally_text
+from pellucid.network.cards import is_scorecard
+from pellucid.network.clusters import cluster_classes
+from pellucid.network.heads import UNLABELLED, Classes
 from pellucid.network.layers import Array
-from pellucid.network.model import Model
+from pellucid.network.model import Model, as_model
+from pellucid.network.record import Condition
 from pellucid.network.rules import first_matches
+from pellucid.text import escape_markdown, percent, plain
+
+_INSTRUCTIONS = "The first rule that a row meets gives its answer."
 
 
 @dataclass(frozen=True)
 class ReadableRule:
-    conditions: tuple[str, ...]  # none for the closing ELSE
+    """One rule in words.
+
+    Attributes
+    ----------
+    conditions : tuple of str
+        Empty for the closing ELSE.
+    answer
+        A class's label.
+    cluster : int or None
+        The one that wins most of its rows.
+    covered : int
+        The rows that meet it and no earlier rule.
+    right : int or None
+        How many of those it answers rightly; None if they had no labels.
+    risk_of : str
+        If the rule gives the ELSE's answer, and only marks rows that are more often of another
+        class: that class, in words.
+
+    Examples
+    --------
+    >>> rules(model).rules[0].text
+    'IF torque is above 53.6 AND grade is L THEN failure'
+    """
+
+    conditions: tuple[str, ...]
     answer: Any
-    cluster: int | None  # the one that wins most of its rows
-    covered: int  # rows that no earlier rule took and that meet it
-    right: int | None  # of those; None if they had no labels
+    cluster: int | None
+    covered: int
+    right: int | None
+    risk_of: str = ""
+
+    @property
+    def remark(self) -> str:
+        """What follows the answer."""
+        if not self.risk_of:
+            return ""
+        if self.right is None or not self.covered:
+            return f", with a raised risk of {self.risk_of}"
+        return f", with a raised risk of {self.risk_of} ({percent(1 - self.right / self.covered)})"
 
     @property
     def text(self) -> str:
+        """The whole rule, on one line."""
+        outcome = class_text(self.answer) + self.remark
         if not self.conditions:
-            return f"ELSE {class_text(self.answer)}"
-        return f"IF {' AND '.join(self.conditions)} THEN {class_text(self.answer)}"
+            return f"ELSE {outcome}"
+        return f"IF {' AND '.join(self.conditions)} THEN {outcome}"
 
 
 @dataclass(frozen=True)
 class RuleList:
-    """The first rule that a row meets gives its answer. This approximates the network."""
+    """Rules that approximate a network. The first that a row meets gives its answer.
+
+    Attributes
+    ----------
+    rules : tuple of ReadableRule
+    rows : int
+        On which they were counted.
+    agreement : float
+        The share of those on which the list and the network answer alike.
+    accuracy : float or None
+    recalls : dict
+        The share of each class that the list finds, where that is known.
+    in_sample : bool
+        Whether they are the training rows.
+
+    Examples
+    --------
+    >>> print(rules(model))
+    IF torque is above 53.6 AND grade is L THEN failure
+    ELSE ok
+    """
 
     rules: tuple[ReadableRule, ...]
     rows: int
-    agreement: float  # the share of rows on which the list and the network answer alike
+    agreement: float
     accuracy: float | None
-    recalls: dict[Any, float]  # the share of each class that the list finds, where that is known
-    in_sample: bool  # counted on the training rows
+    recalls: dict[Any, float]
+    in_sample: bool
     model: Model = field(repr=False)
 
     def __str__(self) -> str:
@@ -50,22 +113,135 @@ class RuleList:
         first = first_matches(model.record.rules, model.columns, model.values(X))
         return np.asarray(model.classes_[_answers(model)[first]])
 
+    def to_text(self) -> str:
+        """For a terminal, with each rule's counts."""
+        parts = [_INSTRUCTIONS]
+        for position, rule in enumerate(self.rules, 1):
+            lines = [f"{'AND' if i else 'IF':<4} {x}" for i, x in enumerate(rule.conditions)]
+            lines.append(f"{'THEN' if lines else 'ELSE'} {class_text(rule.answer)}{rule.remark}")
+            source = "" if rule.cluster is None else f"; {self._source} {rule.cluster}"
+            lines.append(f"     covers {tally_text(rule.covered, rule.right)}{source}")
+            parts.append(f"{position:>3}. " + "\n     ".join(map(plain, lines)))
+        return "\n\n".join([*parts, "\n".join(map(plain, self._verdict))])
 
-def has_rules(model: Model) -> bool:
-    return bool(model.record.rules) and model.task == "classification"
+    def to_markdown(self) -> str:
+        """As one table."""
+        table = [
+            f"| Rule | If | Then | Rows | Right | {self._source.title()} |",
+            "|--:|---|---|--:|--:|--:|",
+        ]
+        for position, rule in enumerate(self.rules, 1):
+            cells = [
+                str(position),
+                " **and** ".join(map(escape_markdown, rule.conditions)) or "*otherwise*",
+                escape_markdown(f"{rule.answer}{rule.remark}"),
+                f"{rule.covered:,}",
+                "" if rule.right is None else f"{rule.right:,}",
+                "" if rule.cluster is None else str(rule.cluster),
+            ]
+            table.append(f"| {' | '.join(cells)} |")
+        return "\n".join([_INSTRUCTIONS, "", *table, "", *map(escape_markdown, self._verdict)])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Ready for JSON, with each condition's limits."""
+        listed = []
+        for rule, stored in zip(self.rules, self.model.record.rules, strict=True):
+            pairs = zip(rule.conditions, stored.conditions, strict=True)
+            listed.append(vars(rule) | {"conditions": [self._limits(*pair) for pair in pairs]})
+        figures = {x: getattr(self, x) for x in ("rows", "in_sample", "agreement", "accuracy")}
+        recalls = [{"class": label, "recall": share} for label, share in self.recalls.items()]
+        return {"model": self.model.hash, **figures, "recalls": recalls, "rules": listed}
+
+    def _limits(self, text: str, condition: Condition) -> dict[str, Any]:
+        column, codes = self.model.columns[condition.column], condition.categories
+        return {
+            "text": text,
+            "column": column.name,
+            "above": condition.low,
+            "at_most": condition.high,
+            "one_of": None if codes is None else [column.categories[k] for k in codes],
+            "or_missing": condition.gap,
+        }
+
+    @property
+    def _source(self) -> str:
+        return "unit" if cluster_classes(self.model.network) is None else "cluster"
+
+    @property
+    def _verdict(self) -> list[str]:
+        rows = rows_text(self.rows, self.in_sample, self.model.record.rows)
+        right = "" if self.accuracy is None else f", and are right on {percent(self.accuracy)}"
+        lines = [
+            f"These rules approximate the network. On {rows} they agree with it on "
+            f"{percent(self.agreement)}{right}."
+        ]
+        given = {rule.answer for rule in self.rules}
+        if absent := [class_text(x) for x in self.model.classes.labels if x not in given]:
+            lines.append(f"No rule gives {', '.join(absent)}.")
+        elif min(self.recalls.values(), default=1) < 1:
+            label, share = min(self.recalls.items(), key=lambda pair: pair[1])
+            found = f"find {percent(share)} of its rows"
+            lines.append(f"They do worst on {class_text(label)}, and {found}.")
+        return lines
 
 
-def rules(model: Model, X: Any = None, y: Any = None) -> RuleList:
-    """The rules of a prototype or RBF classifier, counted on `X` or else on the training rows."""
+def has_rules(model: Any) -> bool:
+    """Whether `rules` can print this model.
+
+    Parameters
+    ----------
+    model : Model or fitted estimator
+
+    Examples
+    --------
+    >>> has_rules(PerceptronClassifier().fit(X, y))
+    False
+    """
+    model = as_model(model)
+    return is_scorecard(model.network) or (
+        bool(model.record.rules) and isinstance(model.head, Classes)
+    )
+
+
+def rules(model: Any, X: Any = None, y: Any = None) -> RuleList | CardList:
+    """A scorecard's cards, or rules that summarise a prototype or RBF classifier.
+
+    Parameters
+    ----------
+    model : Model or fitted estimator
+    X : array, list of rows or data frame, optional
+        The rows to count on. By default, the counts are those of the training rows.
+    y : array, optional
+        Their labels. If only some rows have one, the others are left out.
+
+    Returns
+    -------
+    CardList or RuleList
+        Both have `predict`, `to_text`, `to_markdown` and `to_dict`.
+
+    Examples
+    --------
+    >>> print(rules(PrototypeClassifier().fit(X, y)))
+    IF torque is above 53.6 AND grade is L THEN failure
+    ELSE ok
+    """
+    model = as_model(model)
     if X is not None:
         values = model.values(X)
         truth = None if y is None else read_truth(model, y, len(values))
-        return count_rules(model, [(values, truth)])
+        return count(model, [(values, truth)])
+    if is_scorecard(model.network):
+        return recorded_cards(model)
     _check(model)
     record = model.record
     covered, right = [x.covered for x in record.rules], [x.right for x in record.rules]
     class_rows = record.class_rows if sum(covered) == record.rows else ()  # else, of a sample
     return _listed(model, covered, right, class_rows, record.rule_agreement or 0.0, True)
+
+
+def count(model: Model, batches: Iterable[tuple[Array, Array | None]]) -> RuleList | CardList:
+    """`rules`, for a table that comes in batches."""
+    return (count_cards if is_scorecard(model.network) else count_rules)(model, batches)
 
 
 def count_rules(model: Model, batches: Iterable[tuple[Array, Array | None]]) -> RuleList:
@@ -96,16 +272,23 @@ def count_rules(model: Model, batches: Iterable[tuple[Array, Array | None]]) -> 
 
 def _check(model: Model) -> None:
     if not has_rules(model):
-        kind = "regression" if model.task == "regression" else model.record.method
         raise ValueError(
-            f"This {kind or 'hand-built'} model has no rules: they come from the clusters of a "
-            "prototype or RBF classifier. Use `pellucid explain` for the reason behind each "
-            "answer, or `pellucid rules --exact` for its arithmetic."
+            "This model has no rules: only scorecards, and prototype and RBF classifiers, do. Use "
+            "`pellucid explain` for the reason behind each answer, `exact` for its arithmetic, or "
+            "fit with `method='scorecard'` for a model that is its printed page."
         )
 
 
 def _answers(model: Model) -> Array:
     return np.array([rule.answer for rule in model.record.rules])
+
+
+def _risk_of(model: Model, r: int) -> str:
+    """A rule that changes no answer, since all below it give the same, is there to mark a risk."""
+    stored, labels = model.record.rules, model.classes.labels
+    if r == len(stored) - 1 or len({rule.answer for rule in stored[r:]}) > 1:
+        return ""
+    return class_text(labels[1 - stored[r].answer]) if len(labels) == 2 else "another class"
 
 
 def _listed(
@@ -126,6 +309,7 @@ def _listed(
             rule.cluster,
             covered[r],
             right[r] if right else None,
+            _risk_of(model, r),
         )
         for r, rule in enumerate(model.record.rules)
     )

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pellucid.network.heads import UNKNOWN, UNLABELLED, Classes
+from pellucid.network.heads import UNKNOWN, UNLABELLED, Quantities
 from pellucid.network.layers import Array
 from pellucid.network.model import Model
 from pellucid.network.schema import cells
@@ -13,10 +13,10 @@ from pellucid.network.schema import cells
 def read_truth(model: Model, y: Any, n_rows: int) -> Array:
     """Class indices (n,), each perhaps UNKNOWN or UNLABELLED; or quantities (n, targets)."""
     given = np.asarray(y, object if isinstance(y, list | tuple) else None)
-    width = 1 if isinstance(model.head, Classes) else model.head.width
+    width = len(model.head.names)
     if given.shape[:1] != (n_rows,) or given.size != n_rows * width:
         raise ValueError(f"y has shape {given.shape}, but the table has {n_rows} rows.")
-    if not isinstance(model.head, Classes):
+    if isinstance(model.head, Quantities):
         return given.astype(float).reshape(n_rows, width)
     found, codes = cells.distinct(given.ravel())
     places = {cells.text_of(label): k for k, label in enumerate(model.head.array)}

@@ -6,6 +6,9 @@ import numpy as np
 
 from pellucid.network.record import Condition
 from pellucid.network.schema.column import Column, ColumnSummary
+from pellucid.text import counted, percent, plain
+
+_MOST_NAMES = 12  # of categories, in a rule that only summarises
 
 
 def number(x: float, digits: int = 4) -> str:
@@ -20,6 +23,20 @@ def class_text(label: object) -> str:
     return str(label) if any(map(str.isalpha, str(label))) else f"class {label}"
 
 
+def rows_text(rows: int, in_sample: bool, trained_on: int) -> str:
+    """The rows on which rules or cards were counted."""
+    if not in_sample:
+        return counted(rows, "row")
+    return ("a sample of " if rows < trained_on else "") + counted(rows, "training row")
+
+
+def tally_text(covered: int, right: int | None) -> str:
+    """Such as "45 rows, 41 right (91.1%)"."""
+    if right is None or not covered:
+        return counted(covered, "row")
+    return f"{counted(covered, 'row')}, {right:,} right ({percent(right / covered)})"
+
+
 def cell(column: Column, value: float | np.float32) -> str | float | bool | None:
     """One of `Model.values` as the table had it; None for a gap or an unknown category."""
     if value != value:
@@ -28,7 +45,21 @@ def cell(column: Column, value: float | np.float32) -> str | float | bool | None
         return column.categories[int(value)]
     if column.kind == "boolean" and value in (0, 1):
         return bool(value)
-    return float(f"{float(str(value)) / column.scale + column.offset:.15g}")
+    return raw_number(column, value)
+
+
+def raw_number(column: Column, value: float | np.float32) -> float:
+    """The shortest number, in the column's own units, that has this float32 value."""
+    return float(f"{float(str(np.float32(value))) / column.scale + column.offset:.15g}")
+
+
+def shown(value: object, digits: int = 7) -> str:
+    """A cell as a reader would write it."""
+    if value is None or value != value:
+        return "missing"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return number(value, digits) if isinstance(value, int | float) else plain(value)
 
 
 def condition_text(condition: Condition, column: Column, summary: ColumnSummary) -> str:
@@ -36,7 +67,8 @@ def condition_text(condition: Condition, column: Column, summary: ColumnSummary)
         return f"{column.name} is {_among(condition, column.categories)}"
     if condition.categories is not None:
         return f"{column.name} is missing"
-    return f"{column.name} is {_within(condition, column, summary)}{' or missing' * condition.gap}"
+    text = f"{column.name} is {_within(condition, column, summary)}"
+    return f"{text} or missing" if condition.gap else text
 
 
 def _within(condition: Condition, column: Column, summary: ColumnSummary) -> str:
@@ -54,14 +86,21 @@ def _within(condition: Condition, column: Column, summary: ColumnSummary) -> str
 
 
 def _among(condition: Condition, categories: Sequence[str]) -> str:
-    chosen = condition.categories or ()
-    allowed = [categories[k] for k in chosen] + ["missing"] * condition.gap
+    chosen = set(condition.categories or ())
+    allowed = [name for k, name in enumerate(categories) if k in chosen]
     barred = [name for k, name in enumerate(categories) if k not in chosen]
-    barred += ["missing"] * (not condition.gap)
-    if len(barred) >= len(allowed) or not barred:
-        return _either(allowed)
-    return f"not {barred[0]}" if len(barred) == 1 else f"anything but {_either(barred)}"
+    negated = 0 < len(barred) + (not condition.gap) < len(allowed) + condition.gap
+    names = barred if negated else allowed
+    if len(names) > _MOST_NAMES + 1:
+        names = [*names[:_MOST_NAMES], f"one of {len(names) - _MOST_NAMES:,} others"]
+    if condition.gap != negated:
+        names.append("missing")
+    return none_of(names) if negated else either(names)
 
 
-def _either(names: list[str]) -> str:
-    return " or ".join([", ".join(names[:-1]), names[-1]] if len(names) > 1 else names)
+def either(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:-1])} or {names[-1]}" if len(names) > 1 else "".join(names)
+
+
+def none_of(names: Sequence[str]) -> str:
+    return f"not {names[0]}" if len(names) == 1 else f"anything but {either(names)}"

@@ -55,6 +55,9 @@ def _best_range(sums: Doubles, size: int, price: float, allowed: Bools) -> float
         value = running - cheapest - price * (b < size - 1 or start == 0)
         if value > best:
             best, first, end = value, start, b + 1
+    allowed[size] = sums[size] > _LISTED * price
+    if allowed[size] and best < 0:  # beside the gaps, a run must repay its own tests
+        first = end = 0
     low, high = first, end
     while low > 0 and sums[low - 1] == 0:
         low -= 1
@@ -62,7 +65,6 @@ def _best_range(sums: Doubles, size: int, price: float, allowed: Bools) -> float
         high += 1
     for b in range(size):  # each limit stands midway in the empty stretch beyond it
         allowed[b] = (low + first + 1) // 2 <= b < (high + end) // 2
-    allowed[size] = sums[size] > _LISTED * price
     return max(1, (first > 0) + (end < size)) + _LISTED * allowed[size]  # type: ignore[no-any-return]
 
 

@@ -1,4 +1,4 @@
-"""The clusters of a prototype network, and the units of an RBF network."""
+"""The clusters of a prototype network, the units of an RBF network, and a scorecard's cards."""
 
 import numpy as np
 
@@ -27,3 +27,8 @@ def nearest_clusters(network: Network, values: Array) -> Array:
     return np.asarray(
         Network(head.n_columns, head.inputs, (*head.layers, each_alone)).winners(values)
     )
+
+
+def winning_cards(network: Network, values: Array) -> Array:
+    """Each row's card in a scorecard for classes. The first wins a tie."""
+    return np.asarray(network.upto(1).outputs(values).argmin(1))

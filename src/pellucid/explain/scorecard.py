@@ -1,0 +1,354 @@
+"""A scorecard's cards in words, with the rows that each wins. Nothing here is an approximation."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pellucid.explain.wording import class_text, either, none_of, number, rows_text, tally_text
+from pellucid.network.cards import AnyLine, Card, Line, Scorecards, Slope, reach, read_cards
+from pellucid.network.clusters import winning_cards
+from pellucid.network.heads import UNLABELLED, Classes
+from pellucid.network.layers import Array
+from pellucid.network.model import Model
+from pellucid.text import aligned, escape_markdown, percent, plain
+
+_MOST_CONDITIONS = 5  # in a card that is worded as a rule
+_MOST_LEADS = 13  # in the table of probabilities
+_LEAST_CHANCE = 0.01  # where that table ends
+_LEAST_PER_UNIT = 0.01  # a gentler slope is given for a larger unit
+
+
+class ReadableLine(NamedTuple):
+    text: str
+    points: str
+
+
+@dataclass(frozen=True)
+class ReadableCard:
+    """One card in words.
+
+    Attributes
+    ----------
+    answer
+        A class's label, or a target's name.
+    title, start : str
+        The answer, and the points that the card starts at.
+    lines : tuple of (text, points)
+    rule : str
+        The IF-THEN rule that the card amounts to; empty if there is none.
+    covered, right : int or None
+        The rows that it wins, and how many of them it answers rightly, where that is known.
+
+    Examples
+    --------
+    >>> rules(scorecard).cards[0].lines[0]
+    ReadableLine(text='torque is above 53.5', points='+9')
+    """
+
+    answer: Any
+    title: str
+    start: str
+    lines: tuple[ReadableLine, ...]
+    rule: str
+    covered: int | None
+    right: int | None
+
+
+class Chances(NamedTuple):
+    """From a lead in points to a probability."""
+
+    caption: str
+    leads: list[int]
+    probabilities: list[float]
+
+
+@dataclass(frozen=True)
+class CardList:
+    """A scorecard as it is printed. The cards are the model itself.
+
+    Attributes
+    ----------
+    cards : tuple of ReadableCard
+    rows : int
+        On which they were counted; 0 if on none.
+    accuracy : float or None
+    in_sample : bool
+        Whether those are the training rows.
+
+    Examples
+    --------
+    >>> print(rules(scorecard, X, y))
+    >>> rules(scorecard).to_dict()["fills"]
+    {'torque': 40, 'grade': None}
+    """
+
+    cards: tuple[ReadableCard, ...]
+    rows: int
+    accuracy: float | None
+    in_sample: bool
+    model: Model = field(repr=False)
+    sheet: Scorecards = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.to_text()
+
+    def predict(self, X: Any) -> Array:
+        """Each row's answer by the cards, which is the model's."""
+        return np.asarray(self.model.predict(X))
+
+    @property
+    def instructions(self) -> str:
+        """How the cards give the answer."""
+        if isinstance(self.model.head, Classes):
+            return "Add up each card. The highest total gives the answer, and the first wins a tie."
+        if len(self.cards) > self.model.head.width:
+            return "Add up each card. A target's highest total is its answer, in its own units."
+        return "Add up the card. Its total is the answer, in the target's own units."
+
+    @property
+    def notes(self) -> list[str]:
+        """How to read slopes and gaps."""
+        notes, fills = [], self.sheet.fills
+        if any(isinstance(line, Slope) for card in self.sheet.cards for line in card.lines):
+            notes.append(
+                '"For each" counts from the first limit up to the value, fractions too, and stops '
+                "at the second limit."
+            )
+        used = [column for column in self.model.columns if column.name in fills]
+        filled = [
+            f"{x.name} {str(fill > 0).lower() if x.kind == 'boolean' else _exact(fill)}"
+            for x in used
+            if (fill := fills[x.name]) is not None
+        ]
+        if filled:
+            notes.append(f"A missing value counts as: {'; '.join(filled)}.")
+        marked = [f"{either([*map(_exact, x.markers)])} in {x.name}" for x in used if x.markers]
+        if marked:
+            notes.append(f"These stand for a missing value: {'; '.join(marked)}.")
+        if None in fills.values():
+            notes.append("A missing or new category meets no line.")
+        return notes
+
+    @property
+    def chances(self) -> Chances | None:
+        """None for a quantity, and where no one table serves every pair of classes."""
+        head = self.model.head
+        if not isinstance(head, Classes) or (head.width > 2 and head.correction):
+            return None
+        if head.width > 2:
+            caption = "The answer's lead over the next class, and its probability at most"
+            return _chances(head, 0, caption, 0, math.inf)
+        k = int(np.argmin(self.model.record.class_rows or (1, 0)))
+        own, other = (_best_range(self.sheet.cards, head.labels[i]) for i in (k, 1 - k))
+        name, rival = class_text(head.labels[k]), class_text(head.labels[1 - k])
+        lead = f"The total for {name}" if other == (0, 0) else f"The lead of {name} over {rival}"
+        caption = f"{lead}, and the probability of {name}"
+        return _chances(head, k, caption, own[0] - other[1], own[1] - other[0])
+
+    @property
+    def verdict(self) -> str:
+        """What the cards are, and how they fared."""
+        exact = f"These cards are model {self.model.hash} itself, not a summary."
+        if self.accuracy is None:
+            return exact
+        rows = rows_text(self.rows, self.in_sample, self.model.record.rows)
+        return f"{exact} On {rows} they are right on {percent(self.accuracy)}."
+
+    def to_text(self) -> str:
+        """For a terminal."""
+        parts = [self.instructions]
+        for position, card in enumerate(self.cards, 1):
+            lines = [plain(card.rule)] if card.rule else []
+            lines += _points_table([("start at", card.start), *card.lines])
+            if card.covered is not None:
+                lines.append(f"wins {tally_text(card.covered, card.right)}")
+            parts.append("\n  ".join([f"Card {position}: {plain(card.title)}", *lines]))
+        if chances := self.chances:
+            parts.append("\n  ".join([f"{plain(chances.caption)}:", *aligned(_rows(chances))]))
+        parts.append("\n".join(map(plain, [*self.notes, self.verdict])))
+        return "\n\n".join(parts)
+
+    def to_markdown(self) -> str:
+        """A table for each card."""
+        parts = [self.instructions]
+        for position, card in enumerate(self.cards, 1):
+            parts.append(f"### Card {position}: {escape_markdown(card.title)}")
+            if card.rule:
+                parts.append(escape_markdown(card.rule))
+            rows = [(escape_markdown(text), points) for text, points in card.lines]
+            parts.append(_markdown_table([("Line", "Points"), ("*start at*", card.start), *rows]))
+            if card.covered is not None:
+                parts.append(f"Wins {tally_text(card.covered, card.right)}.")
+        if chances := self.chances:
+            parts += [f"{escape_markdown(chances.caption)}:", _markdown_table(_rows(chances))]
+        return "\n\n".join([*parts, *map(escape_markdown, [*self.notes, self.verdict])])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Ready for JSON. `cards`, `fills` and `markers` are all that an answer takes."""
+        data, chances = self.sheet.plain(), self.chances
+        for stored, card in zip(data["cards"], self.cards, strict=True):
+            stored |= {"rule": card.rule or None, "rows": card.covered, "right": card.right}
+        pairs = zip(chances.leads, chances.probabilities, strict=True) if chances else ()
+        return {
+            "model": self.model.hash,
+            **data,
+            "markers": {x.name: x.markers for x in self.model.columns if x.markers},
+            "probabilities": [{"lead": lead, "probability": chance} for lead, chance in pairs],
+            "rows": self.rows,
+            "in_sample": self.in_sample,
+            "accuracy": self.accuracy,
+        }
+
+
+def recorded_cards(model: Model) -> CardList:
+    """With the counts on the training rows, if the fit kept any."""
+    stored = model.record.rules
+    return _listed(model, [x.covered for x in stored], [x.right for x in stored], True)
+
+
+def count_cards(model: Model, batches: Iterable[tuple[Array, Array | None]]) -> CardList:
+    """Count over batches of `Model.values`, each with its class indices if it has any.
+
+    If some rows have labels, the others are left out. Only classes' cards are counted.
+    """
+    if not isinstance(model.head, Classes):
+        return _listed(model, [], [], False)
+    answers = np.array([model.head.labels.index(card.answer) for card in read_cards(model).cards])
+    won, labelled, right = np.zeros((3, len(answers)), np.int64)
+    for values, truth in batches:
+        cards = winning_cards(model.network, values)
+        won += np.bincount(cards, minlength=len(answers))
+        if truth is not None:
+            labelled += np.bincount(cards[truth != UNLABELLED], minlength=len(answers))
+            right += np.bincount(cards[truth == answers[cards]], minlength=len(answers))
+    if labelled.any():
+        return _listed(model, labelled.tolist(), right.tolist(), False)
+    return _listed(model, won.tolist(), [], False)
+
+
+def _listed(model: Model, covered: list[int], right: list[int], in_sample: bool) -> CardList:
+    sheet, classifies = read_cards(model), isinstance(model.head, Classes)
+    cards = tuple(
+        ReadableCard(
+            card.answer,
+            class_text(card.answer) if classifies else card.answer,
+            _exact(card.points),
+            tuple(_readable(model, line) for line in card.lines),
+            _as_rule(model, sheet.cards, k) if classifies else "",
+            covered[k] if covered else None,
+            right[k] if right else None,
+        )
+        for k, card in enumerate(sheet.cards)
+    )
+    accuracy = sum(right) / sum(covered) if right else None
+    return CardList(cards, sum(covered), accuracy, in_sample, model, sheet)
+
+
+def _exact(x: float | Decimal, sign: str = "") -> str:
+    """Every digit, and no exponent."""
+    return format(Decimal(str(x)).normalize(), f"{sign}z,f")
+
+
+def _readable(model: Model, line: AnyLine) -> ReadableLine:
+    if isinstance(line, Line):
+        return ReadableLine(_condition(model, line), _exact(line.points, "+"))
+    span, unit = line.high - line.low, Decimal(1)
+    if span < 1 or abs(line.per_unit) < _LEAST_PER_UNIT:
+        unit = unit.scaleb(math.floor(math.log10(span)))
+    points = _exact(Decimal(str(line.per_unit)) * unit, "+")
+    text = f"{line.column} from {_exact(line.low)} to {_exact(line.high)}"
+    return ReadableLine(text, f"{points} for each {_exact(unit)}")
+
+
+def _condition(model: Model, line: Line, holds: bool = True) -> str:
+    """That the line holds, or that it does not."""
+    if line.value is None:
+        return f"{line.column} is {'missing' if holds else 'present'}"
+    if isinstance(line.value, tuple):
+        return f"{line.column} is {either(line.value) if holds else none_of(line.value)}"
+    j, above = model.features.index(line.column), (line.when == "above") == holds
+    if 0 <= line.value < 1:
+        if model.columns[j].kind == "boolean":
+            return f"{line.column} is {str(above).lower()}"
+        if model.summaries and model.summaries[j].binary:
+            return f"{line.column} is {int(above)}"
+    return f"{line.column} is {'above' if above else 'at most'} {_exact(line.value)}"
+
+
+def _total_range(card: Card) -> tuple[float, float]:
+    """Bounds on a card's total."""
+    reaches = np.array([reach(line) for line in card.lines])
+    return card.points + reaches[reaches < 0].sum(), card.points + reaches[reaches > 0].sum()
+
+
+def _best_range(cards: Sequence[Card], answer: Any) -> tuple[float, float]:
+    """Bounds on the highest total among one answer's cards."""
+    lows, highs = zip(*(_total_range(x) for x in cards if x.answer == answer), strict=True)
+    return max(lows), max(highs)
+
+
+def _as_rule(model: Model, cards: Sequence[Card], k: int) -> str:
+    """The rule that card k is, if it takes all of its conditions to win, or any one of them."""
+    card = cards[k]
+    steps = [line for line in card.lines if isinstance(line, Line)]
+    if len(steps) < len(card.lines) or not 0 < len(steps) <= _MOST_CONDITIONS:
+        return ""
+    # Half a point stands for the tie, which goes to the earlier card.
+    rivals = [
+        np.add(_total_range(x), 0.5 if i < k else -0.5)
+        for i, x in enumerate(cards)
+        if x.answer != card.answer
+    ]
+    must_beat, sure_past = np.max(rivals, axis=0)
+    least, most = _total_range(card)
+    smallest = min(abs(line.points) for line in steps)
+    if most - smallest < must_beat < most:
+        joint, weakest_win = " AND ", most
+    elif least < must_beat < least + smallest:
+        joint, weakest_win = " OR ", least + smallest
+    else:
+        return ""
+    conditions = joint.join(_condition(model, line, line.points > 0) for line in steps)
+    unless = "" if weakest_win > sure_past else ", unless another class scores higher"
+    return f"IF {conditions} THEN {class_text(card.answer)}{unless}"
+
+
+def _chances(head: Classes, k: int, caption: str, least: float, most: float) -> Chances:
+    """Class k's probability against one rival, at round leads that the cards can reach."""
+    rival, end = int(k == 0), math.log(1 / _LEAST_CHANCE) / head.sharpness
+    even = (head.correction[rival] - head.correction[k]) / head.sharpness if head.correction else 0
+    low, high = np.clip([even - end, even + end], least, most).tolist()
+    steps = (digit * 10**power for power in range(40) for digit in (1, 2, 5))
+    step = next(x for x in steps if (high - low) / x < _MOST_LEADS - 2)
+    leads = step * np.arange(math.floor(low / step), math.ceil(high / step) + 1)
+    scores = np.full((len(leads), head.width), -np.inf)
+    scores[:, k], scores[:, rival] = leads, 0
+    return Chances(caption, leads.tolist(), head.probabilities(scores)[:, k].tolist())
+
+
+def chance_text(probability: float) -> str:
+    """Whole percents, with a decimal near the ends."""
+    return percent(min(probability, 1 - 1e-9), 0 if 0.095 <= probability < 0.985 else 1)
+
+
+def _rows(chances: Chances) -> list[list[str]]:
+    return [
+        ["Points", *map(number, chances.leads)],
+        ["Probability", *map(chance_text, chances.probabilities)],
+    ]
+
+
+def _points_table(rows: Sequence[tuple[str, str]]) -> list[str]:
+    """With the points lined up, ahead of any "for each"."""
+    parts = [(text, *points.partition(" ")) for text, points in rows]
+    lines = aligned(part[:2] for part in parts)
+    return [line + "".join(part[2:]) for line, part in zip(lines, parts, strict=True)]
+
+
+def _markdown_table(rows: Sequence[Sequence[str]]) -> str:
+    header, *body = (f"| {' | '.join(row)} |" for row in rows)
+    return "\n".join([header, "|---|" + "--:|" * (len(rows[0]) - 1), *body])
