@@ -139,9 +139,9 @@ def test_centres_stay_inside_the_training_range_and_off_the_rows():
         places = model.network.upto(len(before)).outputs(model.values(X[:, columns]))
         low, high = places.min(0), places.max(0)
         if not before:
-            assert_allclose(
-                [low, high], np.transpose([*map(input_range, model.network.inputs)]), atol=1e-4
-            )
+            ends = np.transpose([*map(input_range, model.network.inputs)])
+            assert_allclose([low, high], ends, atol=0.05 * (high - low).max())  # ends are rounded
+            low, high = ends
         slack = 0.02 * (high - low)
         inside = (distance.centres >= low - slack) & (distance.centres <= high + slack)
         assert (inside | (distance.strengths == 0)).all()

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pellucid.cli import console
 from pellucid.cli.options import panel, switch
-from pellucid.files import check_output
+from pellucid.files import check_earlier, check_output, table_form
 
 _METHODS = ("perceptron", "hard-core")
 _ARGUMENTS = {"hidden": "hidden_layer_sizes", "epochs": "max_iter"}  # where the names differ
@@ -74,6 +74,7 @@ class Backpropagation:
         from pellucid.learn.engine.checkpoint import Checkpoint
 
         check_output(self.history, output)
+        check_earlier(self.history, table_form("a training history", "(core,)?epoch,mean_error,.*"))
         path = output.with_name(f"{output.name}.checkpoint")
         if path.is_file() and not self.resume:
             raise ValueError(

@@ -16,6 +16,9 @@ from pellucid.network.layers import Array
 
 _EDGE = 127 / 64  # curves span ±this, which fills the 8-bit grid
 _SAMPLE = 4096  # rows that place the knots
+_SHARED = 3  # rows that must hold a column's extreme value for it to be a knot
+_END_GRID = 64  # steps, at least, across a column's range, to which other ends are rounded
+_LARGEST = float(np.finfo(np.float32).max)
 _BLOCK = 2048  # tiles that a thread places at a time
 
 
@@ -123,8 +126,10 @@ def plan_inputs(data: Data, n_knots: int = 2, evenness: float = 0.0) -> Inputs:
     stride = -(-len(data) // _SAMPLE)
     rows = np.random.default_rng(0).choice(len(data), len(data) // stride, replace=False)
     ordered = np.sort(data.values[rows[:, None], numbers].T.astype(np.float64), axis=1)
+    ends = _blunted(ordered, low[numbers], high[numbers])
     ordered = _without_gaps(ordered, low[numbers])
-    knots, kept = _knots(ordered, low[numbers], high[numbers], n_knots)
+    knots = _knots(ordered, low[numbers], high[numbers], ends, n_knots)
+    kept = np.diff(knots, axis=1) > 0
     reach = np.empty((len(numbers), n_knots - 1, len(rows)), np.float32)
     runs = np.diff(knots, axis=1)
     with np.errstate(over="ignore"):
@@ -159,13 +164,24 @@ def _without_gaps(ordered: Array, low: Array) -> Array:
     return ordered
 
 
-def _knots(ordered: Array, low: Array, high: Array, n_knots: int) -> tuple[Array, Array]:
-    """Knots (columns, n_knots), closer in rank toward the tails, and which segments have length."""
+def _blunted(ordered: Array, low: Array, high: Array) -> Array:
+    """The ends (2, columns), rounded outward where they would give away one row's exact value."""
+    exact = np.array([low, high], np.float64)
+    step = np.exp2(np.floor(np.log2((exact[1] - exact[0]) / _END_GRID)))
+    step = np.maximum(step, 2.0**-21 * abs(exact).max(0))  # or float32 would round it back
+    ends = (np.rint(exact / step) + np.array([[-1], [1]])) * step
+    ends = np.where(ends * exact < 0, 0, ends).clip(-_LARGEST, _LARGEST)  # a sign is kept
+    return np.where((ordered == exact[:, :, None]).sum(2) >= _SHARED, exact, ends)
+
+
+def _knots(ordered: Array, low: Array, high: Array, ends: Array, n_knots: int) -> Array:
+    """Knots (columns, n_knots), closer in rank toward the tails. Some may be equal."""
     even = np.linspace(0, 1, n_knots)
     levels = (1 - np.cos(np.pi * even)) / 2
     knots = ordered[:, np.rint(levels * (ordered.shape[1] - 1)).astype(np.intp)]
     knots[:, 0], knots[:, -1] = low, high
-    return knots, np.diff(knots, axis=1) > 0
+    first, last = ends[:, :, None]
+    return np.where(knots == low[:, None], first, np.where(knots == high[:, None], last, knots))
 
 
 def _first_shape(ordered: Array, knots: Array, kept: Array, reach: Array, evenness: float) -> Array:

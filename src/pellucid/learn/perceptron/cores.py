@@ -22,7 +22,7 @@ from pellucid.learn.perceptron.growth import Shape
 from pellucid.learn.perceptron.state import Perceptron, Settings, new_perceptron, planned_inputs
 from pellucid.learn.perceptron.trainer import PerceptronTrainer
 from pellucid.learn.perceptron.tuning import TUNING
-from pellucid.learn.search.sizing import Fit, in_sample
+from pellucid.learn.search.sizing import Fit, checked, in_sample
 from pellucid.learn.search.splits import validation_splits
 from pellucid.network.graph import Network
 from pellucid.network.heads import Classes
@@ -58,7 +58,8 @@ def fit_cores(
     fit = in_sample(network, data, job)
     if fits[0].split:
         votes = np.tanh(np.column_stack([np.diff(own.scores) for own in fits]) / _REACH)
-        fit = Fit(network, fits[0].rows, votes @ join.weights.T + join.bias, fits[0].split)
+        scores = votes @ join.weights.T + join.bias
+        fit = checked(Fit(network, fits[0].rows, scores, fits[0].split), data)
     return fit, _parted(network, nets), list(nets)
 
 

@@ -57,7 +57,7 @@ def grow(
     families = {s.name: partial(search.family, s, iter(enumerate(held))) for s in shapes}
     fit = choose_size(data, job, families)
     chosen = next(trial for trial in fit.trials if trial.chosen)
-    return fit, search.nets[chosen.family, chosen.units]
+    return fit, search.finished[-1] if fit.refitted else search.nets[chosen.family, chosen.units]
 
 
 @dataclass
@@ -66,6 +66,7 @@ class _Search:
     checkpoint: Checkpoint
     inputs: Inputs | None
     nets: dict[tuple[str, int], Perceptron] = field(default_factory=dict)  # by family and units
+    finished: list[Perceptron] = field(default_factory=list)
     stopped: bool = False
 
     def family(
@@ -118,5 +119,6 @@ class _Search:
             trainer = PerceptronTrainer(
                 data, None, settings, trainer.job, self.checkpoint, trainer.seed
             )
-            net = self.nets[place] = trainer.train(net, 2 * trainer.epochs, TUNING.finishing_rate)
+            net = trainer.train(net, 2 * trainer.epochs, TUNING.finishing_rate)
+        self.finished.append(net)
         return net.network(settings)

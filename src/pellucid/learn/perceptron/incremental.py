@@ -12,9 +12,9 @@ from pellucid.learn.inputs import Inputs, plan_inputs
 from pellucid.learn.perceptron.state import Perceptron, Settings, planned_inputs
 from pellucid.network.heads import Classes, Quantities
 from pellucid.network.layers import Array
-from pellucid.network.schema.cells import folded
 from pellucid.network.schema.column import Column
 from pellucid.network.schema.infer import read_quantities
+from pellucid.tables.spelling import folded
 
 _KEPT = 2000  # rows that are remembered
 _SETTLED = 1000  # rows after which the scaling of a stream is settled
@@ -69,7 +69,7 @@ def with_head(data: Data, head: Classes | Quantities) -> Data:
 
 
 def continued(replay: ReplayBuffer, data: Data) -> Data:
-    """Further rows under the network's own head, which may still be rescaled while it is unsettled."""
+    """Further rows under the network's own head, which is rescaled while it is unsettled."""
     head = replay.rows.head
     if isinstance(head, Classes):
         if new := [x for x in cast(Classes, data.head).labels if x not in head.labels]:

@@ -98,14 +98,27 @@ class PrototypeTrainer:
 
         inputs = state.inputs.bent(np.exp(p.view("logs")))
         shared, centres, roots = (p.view(name)[..., :width] for name in Clusters._fields[:3])
+        # The lasso shrinks the roots while the scale grows to make up for it. Left so, live roots
+        # would pass for idle, and the next descent's steps would be far too long for them.
+        sizes = p.view("sizes").copy()
+        excess = (sizes[:, :1] - TUNING.usual_scale).clip(0)
+        roots = roots * np.exp(excess / 2)
+        sizes[:, :1] -= excess
+        idle = roots * shared < TUNING.idle_root * min(width, 50) ** 0.5
+        if not state.projected:
+            low, high = inputs.ranges()
+            centres = centres.clip(low, high)
+            # A rare value lies far out, so even a small root may decide its rows.
+            reach = np.maximum(centres - low, high - centres)
+            idle &= np.exp(sizes[:, :1]) * (roots * shared * reach) ** 2 < TUNING.idle_effect
         return replace(
             state,
             inputs=inputs,
             projection=p.view("projection").copy(),
             shared=shared.copy(),
-            centres=centres.copy() if state.projected else centres.clip(*inputs.ranges()),
-            roots=np.where(roots * shared < TUNING.idle_root * min(width, 50) ** 0.5, 0, roots),
-            sizes=p.view("sizes").copy(),
+            centres=centres.copy(),
+            roots=np.where(idle, 0, roots),
+            sizes=sizes,
         )
 
     def survey(self, state: PrototypeState) -> Survey:

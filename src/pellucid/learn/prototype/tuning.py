@@ -49,7 +49,9 @@ class Tuning:
     root_lasso: float = 2.2
     size_ridges: tuple[float, float] = (1.3, 0.01)
     least_shared: float = 0.25  # above zero, so that a rare class can still claim its column
-    idle_root: float = 0.01  # a smaller one is taken for zero
+    idle_root: float = 0.01  # a smaller one is taken for zero,
+    idle_effect: float = 0.5  # unless its link can add this much to a distance
+    usual_scale: float = 2.0  # a cluster's log scale past this is moved into its roots
     # Growth
     overfit: float = 0.6  # training loss below this share of the validation loss adds input noise
     paying: float = 0.92  # unless the loss is below this share of the last stage's,

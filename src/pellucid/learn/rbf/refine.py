@@ -78,7 +78,8 @@ class Refiner:
         return replace(state, inputs=inputs, layers=layers, variance=variance)
 
     def _parameters(self, state: RadialState) -> Parameters:
-        tuning, n, inputs, layers = self.tuning, self.n_rows, state.inputs, state.layers
+        tuning, inputs, layers = self.tuning, state.inputs, state.layers
+        n = max(self.n_rows, tuning.least_rows)
         fine = (inputs.counts[inputs.owners] / 11).clip(1)  # more segments, so smaller rises
         return Parameters(
             rises=Block(

@@ -35,7 +35,8 @@ def empty_state(data: Data, basis: Basis, form: Form, rng: np.random.Generator) 
     # Input noise acts as a ridge of its variance. If a linear fit does best with little ridge,
     # then faint directions carry the answer, and noise would drown them.
     ridge = best_ridge(_RIDGES, strengths, reach, targets.var(0).sum(), len(x))[0]
-    noise = min((ridge * len(x)) ** 0.5, 2.3 * len(inputs) ** 0.4) / len(data) ** 0.5
+    noise = min((ridge * len(x)) ** 0.5, 2.3 * len(inputs) ** 0.4)
+    noise /= max(len(data), tuning.least_rows) ** 0.5
     input_noise = (noise * (4 * x.var(0)).clip(max=1)).astype(np.float32)  # rare flags get little
     projection = (
         _telling(strengths, reach / (targets.std(0) + 1e-6)) @ axes if form.projected else x[:0]

@@ -32,6 +32,7 @@ class Tuning:
     gain_ridge: float = 1
     weight_ridge: float
     lasso: float = 0.3  # on the projection and the roots
+    least_rows: int = 64  # that these and the noise are scaled to: a truth table must be learnt
     idle_root: float = 0.003  # a smaller one is taken for zero
 
 

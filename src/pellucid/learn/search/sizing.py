@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ _MOST_STAGES = 16
 _SEARCH_ROWS = 100_000
 _LUCK = 0.22  # twice the units must buy this many standard errors off the loss
 _PRICE = 0.005  # twice the bytes must buy this share off the loss
+_SLACK = 0.03  # the share by which a finished network may have more loss than was validated
 
 
 class Stage(NamedTuple):
@@ -50,6 +52,7 @@ class Fit(NamedTuple):
     split: str = ""  # in words; empty if nothing was held out
     trials: tuple[Trial, ...] = ()
     state: Any = None  # the learner's own, for training on later
+    refitted: bool = True  # or else the network is the chosen stage's, from the first split
 
 
 class OverBudgetError(ValueError):
@@ -135,23 +138,59 @@ def choose_size(
     tried = _search(data, splits, search, families, handicaps or {})
     best = _choose(tried, data.classifies and job.max_bytes is None)
 
-    network = best.stage.network
-    if not job.out_of_time:
-        if job.report:
-            job.report(f"Training {best.trial.units} units on all rows")
-        network = best.stage.finish(data)
-    network = compact(network, data, job.max_bytes)
-    if job.out_of_time or (job.max_bytes is not None and network_bytes(network) > job.max_bytes):
-        network = compact(best.stage.network, data, job.max_bytes)
+    rows = np.concatenate([held for _, held in splits])
+    network, refitted = _finished(best, data, data.take(rows), job)
     trials = tuple(
         Trial(t.family, t.units, network_bytes(network), t.score, t.loss, True)
         if t is best.trial
         else t
         for t in (candidate.trial for candidate in tried)
     )
-    return Fit(
-        network, np.concatenate([held for _, held in splits]), best.scores, split_name, trials
-    )
+    fit = Fit(network, rows, best.scores, split_name, trials, refitted=refitted)
+    return checked(fit, data)
+
+
+def _finished(best: _Candidate, data: Data, validation: Data, job: Job) -> tuple[Network, bool]:
+    """The chosen size, trained on all rows; or the stage itself, if that fails or does worse."""
+    stage = partial(compact, best.stage.network, data, job.max_bytes)
+    if job.out_of_time:
+        return stage(), False
+    if job.report:
+        job.report(f"Training {best.trial.units} units on all rows")
+    network = compact(best.stage.finish(data), data, job.max_bytes)
+    if job.out_of_time or network_bytes(network) > (job.max_bytes or math.inf):
+        return stage(), False
+    loss = _loss(network.outputs(validation.values), validation)
+    if _is_worse(loss, best.trial.loss, validation):
+        other = stage()
+        if not loss <= _loss(other.outputs(validation.values), validation):
+            return other, False
+    return network, True
+
+
+def checked(fit: Fit, data: Data) -> Fit:
+    """The fit, with its network's own outputs if none were held out, or if they are worse.
+
+    The network has trained on these rows, so it should beat the stand-ins that did not.
+    """
+    rows = data.take(fit.rows)
+    own = fit.network.outputs(rows.values)
+    if not fit.split or _is_worse(_loss(own, rows), _loss(fit.scores, rows), rows):
+        return fit._replace(scores=own)
+    return fit
+
+
+def _loss(scores: Array, rows: Data) -> float:
+    sharpness = best_sharpness(scores, rows) if rows.classifies else 1.0
+    return float(row_losses(scores, rows, sharpness).mean())
+
+
+def _is_worse(loss: float, validated: float, rows: Data) -> bool:
+    return not loss <= (1 + _SLACK) * validated + _negligible(rows)
+
+
+def _negligible(rows: Data) -> float:
+    return 1 / len(rows) if rows.classifies else 1e-6
 
 
 def _search(
@@ -192,8 +231,7 @@ def _search(
                 too_large.append(small)
                 runner.running = False
                 continue
-            sharpness = best_sharpness(scores, validation) if data.classifies else 1.0
-            loss = float(row_losses(scores, validation, sharpness).mean())
+            loss = _loss(scores, validation)
             trial = Trial(runner.name, stage.units, size, plain_score(scores, validation), loss)
             for grown, _ in own:
                 if grown.on_validated:
@@ -237,6 +275,5 @@ def _worth_growing(tried: list[_Candidate], guess: float, lead: float, lookahead
 
 
 def _cost(trial: Trial, validation: Data, handicaps: Mapping[str, float]) -> float:
-    negligible = 1 / len(validation) if validation.classifies else 1e-6
     price = _PRICE * math.log2(trial.size_bytes + 100) + handicaps.get(trial.family, 0.0)
-    return math.log(trial.loss + negligible) + price
+    return math.log(trial.loss + _negligible(validation)) + price
