@@ -30,8 +30,7 @@ class HardCoreClassifier(BackpropagationClassifier):
     method = "hard-core"
 
     def _learn(self, data: Data, job: Job) -> Fit:
-        fit, cores, nets = fit_cores(data, job, self._settings(), self._checkpoint(data, job))
-        return fit._replace(state=(cores, nets))
+        return fit_cores(data, job, self._settings(), self._checkpoint(data, job))
 
     def _keep(self, trained: Trained) -> Self:
         (cores, nets), labels = trained.state, trained.model.classes.labels

@@ -1,7 +1,7 @@
 """Multilayer perceptrons that choose their own size."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from pellucid.estimators.base import Regressor
 from pellucid.learn.data import Data, Job, Stream
 from pellucid.learn.engine.epochs import Epoch, epochs_of
 from pellucid.learn.fitting import Learner, Trained, finish_model
+from pellucid.learn.lookups import Lookups, plan_lookups
 from pellucid.learn.perceptron.fit import (
     finished,
     fit_further,
@@ -21,7 +22,7 @@ from pellucid.learn.perceptron.fit import (
     within_limits,
 )
 from pellucid.learn.perceptron.incremental import ReplayBuffer, adapted, continued
-from pellucid.learn.perceptron.state import Perceptron, new_perceptron
+from pellucid.learn.perceptron.state import Perceptron, Settings, new_perceptron
 from pellucid.learn.search.sizing import Fit
 from pellucid.network.heads import Head
 from pellucid.network.model import Model
@@ -62,19 +63,28 @@ class _Perceptron(Backpropagation):
 
     def _learn(self, data: Data, job: Job) -> Fit:
         settings, checkpoint = self._settings(), self._checkpoint(data, job)
-        if self.warm_start and "_net" in vars(self):
-            if self.max_bytes or self.max_features:  # the columns are already chosen
-                data = replace(data, usable=tuple(np.unique(self._net.inputs.source).tolist()))
-            net = adapted(self._net, self._replay, data, settings)
-            fit, net = fit_further(net, data, replace(job, max_bytes=None), settings, checkpoint)
-            fit = within_limits(fit, data, job)
-        else:
-            fit, net = fit_perceptron(data, job, settings, checkpoint)
-        return fit._replace(state=net)
+        if not (self.warm_start and "_net" in vars(self)):
+            lookups, rows = plan_lookups(data, job)
+            learn = partial(fit_perceptron, settings=settings, checkpoint=checkpoint)
+            fit = lookups.fit(learn, rows, data, job)
+            return fit._replace(state=(fit.state, lookups))
+        rows = self._lookups.encoded(data)
+        if self.max_bytes or self.max_features:  # the columns are already chosen
+            rows = replace(rows, usable=tuple(np.unique(self._net.inputs.source).tolist()))
+        net, free = self._adapted(rows, settings), replace(job, max_bytes=None)
+        fit = fit_further(net, rows, free, settings, checkpoint)
+        fit = fit._replace(network=self._lookups.folded(fit.network, data))
+        return within_limits(fit, data, job)._replace(state=(fit.state, self._lookups))
+
+    def _adapted(self, rows: Data, settings: Settings) -> Perceptron:
+        replay = self._replay._replace(rows=self._lookups.encoded(self._replay.rows))
+        return adapted(self._net, replay, rows, settings)
 
     def _keep(self, trained: Trained) -> Self:
-        self._warn_of_missed_target([trained.state])
-        self._remember(trained.state, ReplayBuffer.of(trained.data, len(trained.data)))
+        net, lookups = trained.state
+        self._lookups: Lookups = lookups
+        self._warn_of_missed_target([net])
+        self._remember(net, ReplayBuffer.of(trained.data, len(trained.data)))
         return super()._keep(trained)
 
     def _remember(self, net: Perceptron, replay: ReplayBuffer) -> None:
@@ -90,14 +100,16 @@ class _Perceptron(Backpropagation):
         if "_net" in vars(self):
             _, data, job = self._prepare_further(X, y, sample_weight, None)
             settings, replay = self._settings(), self._replay.extended(data)
-            net = adapted(self._net, self._replay, data, settings)
+            rows = self._lookups.encoded(data)
+            net = self._adapted(rows, settings)
         else:
             _, data, job = self._prepare(X, y, sample_weight, None, known)
             settings, replay = self._settings(), ReplayBuffer.of(data, len(data), unsettled=True)
+            self._lookups, rows = Lookups(), data
             net = new_perceptron(
                 data, self._hidden() or _STREAM_UNITS, settings, job.rng(Stream.FIRST_WEIGHTS)
             )
-        self._remember(one_epoch(net, data, job, settings, replay.seen), replay)
+        self._remember(one_epoch(net, rows, job, settings, replay.seen), replay)
         self._unassembled = settings, replace(job, splits=(), report=None)
         self._keep_columns(data)
         self.__dict__.pop("model_", None)
@@ -110,7 +122,8 @@ class _Perceptron(Backpropagation):
             raise AttributeError(f"This {type(self).__name__} has no model_ until it is fitted.")
         (settings, job), rows = self._unassembled, self._replay.rows
         rows = replace(rows, weights=rows.weights / rows.weights.mean())
-        fit = finished(self._net, rows, job, settings)
+        fit = finished(self._net, self._lookups.encoded(rows), job, settings)
+        fit = fit._replace(network=self._lookups.folded(fit.network, rows))
         model = finish_model(self._learner(rows.head), fit, rows, job).model
         return structs.replace(model, record=structs.replace(model.record, rows=self._replay.seen))
 

@@ -80,6 +80,7 @@ class Stream(IntEnum):
     TEACHING = 13
     SIGNALS = 14
     NOVELTY = 15
+    LOOKUPS = 16
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from pellucid.network.layers import Array
 
 _EDGE = 127 / 64  # curves span ±this, which fills the 8-bit grid
 _SAMPLE = 4096  # rows that place the knots
+_MOST_FLAGS = 1024  # of one column, for the learners that have no lookups
 _SHARED = 3  # rows that must hold a column's extreme value for it to be a knot
 _END_GRID = 64  # steps, at least, across a column's range, to which other ends are rounded
 _LARGEST = float(np.finfo(np.float32).max)
@@ -118,6 +119,11 @@ def plan_inputs(data: Data, n_knots: int = 2, evenness: float = 0.0) -> Inputs:
         if data.columns[j].kind == "category":
             seen = np.unique(data.values[:, j])
             seen = seen[seen == seen]
+            if len(seen) > _MOST_FLAGS:
+                raise ValueError(
+                    f"The column {data.columns[j].name!r} has {len(seen):,} categories, and this "
+                    f"way of training takes at most {_MOST_FLAGS:,}. Use the default one."
+                )
             needed = seen if len(seen) > 2 or (gaps[j] and len(seen) > 1) else seen[1:]
             flags += [(j, int(code)) for code in needed]
     if not numbers and not flags:  # nothing varies, but a network needs an input

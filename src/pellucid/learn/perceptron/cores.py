@@ -6,6 +6,7 @@ A core is a `Network` with one output: the log odds of its class against the res
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -17,6 +18,7 @@ from pellucid.learn.data import Data, Job, Stream
 from pellucid.learn.engine.checkpoint import Checkpoint
 from pellucid.learn.finish.compact import compact
 from pellucid.learn.inputs import Inputs
+from pellucid.learn.lookups import plan_lookups, with_lookups, with_new_categories
 from pellucid.learn.perceptron.fit import fit_perceptron
 from pellucid.learn.perceptron.growth import Shape
 from pellucid.learn.perceptron.state import Perceptron, Settings, new_perceptron, planned_inputs
@@ -37,21 +39,26 @@ _ROWS = 50_000  # that shape the shared curves, and that train the joining layer
 _TWO_CLASSES = Classes("core", (False, True), "bool")
 
 
-def fit_cores(
-    data: Data, job: Job, settings: Settings, checkpoint: Checkpoint
-) -> tuple[Fit, list[Network], list[Perceptron]]:
-    """The whole network, each class's core, and each core as it was trained."""
+def fit_cores(data: Data, job: Job, settings: Settings, checkpoint: Checkpoint) -> Fit:
+    """The fit's `state` is each class's core, and each core as it was trained."""
+    lookups, rows = plan_lookups(data, job)
+    fit = lookups.fit(partial(_fit_cores, settings, checkpoint), rows, data, job)
+    return fit._replace(state=(_parted(fit.network, fit.state), fit.state))
+
+
+def _fit_cores(settings: Settings, checkpoint: Checkpoint, data: Data, job: Job) -> Fit:
     splits, name = validation_splits(data, job)
     job = replace(job, splits=splits, split_name=name)
     inputs, count = _shared_inputs(data, job, settings, checkpoint), data.head.width
     settings = replace(settings, bends=False, widest=_affordable(inputs, count, job))
 
-    def train(k: int) -> tuple[Fit, Perceptron]:
+    def train(k: int) -> Fit:
         now, share = time.monotonic(), min(1, thread_count(job.n_jobs) / (count - k))
         own = replace(job, n_jobs=1, deadline=now + 0.9 * share * (job.deadline - now))
         return _fit_core(data, k, own, settings, checkpoint, inputs)
 
-    fits, nets = zip(*in_threads(train, range(count), job.n_jobs), strict=True)
+    fits = in_threads(train, range(count), job.n_jobs)
+    nets = [fit.state for fit in fits]
     cores = [_as_core(net.network(settings)) for net in nets]
     join = _joining_layer(cores, range(count), data, job, checkpoint)
     network = compact(_joined(cores, join), data, job.max_bytes)
@@ -60,7 +67,7 @@ def fit_cores(
         votes = np.tanh(np.column_stack([np.diff(own.scores) for own in fits]) / _REACH)
         scores = votes @ join.weights.T + join.bias
         fit = checked(Fit(network, fits[0].rows, scores, fits[0].split), data)
-    return fit, _parted(network, nets), list(nets)
+    return fit._replace(state=nets)
 
 
 def add_cores(
@@ -68,10 +75,13 @@ def add_cores(
 ) -> tuple[Fit, list[Network], list[Perceptron]]:
     """Train a core, with input curves of its own, for each of the `answers` that has none."""
     new = [_fit_core(data, k, job, settings, Checkpoint()) for k in answers[len(cores) :]]
-    cores = [*cores, *(_as_core(fit.network) for fit, _ in new)]
+    cores = [
+        *(with_new_categories(core, data) for core in cores),
+        *(_as_core(fit.network) for fit in new),
+    ]
     join = _joining_layer(cores, answers, data, job, Checkpoint())
     join = Dense(snap(join.weights, 16), snap(join.bias, 16))
-    return in_sample(_joined(cores, join), data, job), cores, [net for _, net in new]
+    return in_sample(_joined(cores, join), data, job), cores, [fit.state for fit in new]
 
 
 def _fit_core(
@@ -81,7 +91,7 @@ def _fit_core(
     settings: Settings,
     checkpoint: Checkpoint,
     inputs: Inputs | None = None,
-) -> tuple[Fit, Perceptron]:
+) -> Fit:
     title, report = f"core {k + 1} of {data.head.width}", job.report
     job = replace(
         job,
@@ -90,7 +100,10 @@ def _fit_core(
         report=report and (lambda line: report(f"{title}, {line}")),
     )
     data = replace(data, target=(data.target == k).astype(np.intp), head=_TWO_CLASSES)
-    return fit_perceptron(data, job, settings, checkpoint, inputs, [_SHAPE])
+    learn = partial(
+        fit_perceptron, settings=settings, checkpoint=checkpoint, inputs=inputs, shapes=[_SHAPE]
+    )
+    return with_lookups(learn, data, job)
 
 
 def _shared_inputs(data: Data, job: Job, settings: Settings, checkpoint: Checkpoint) -> Inputs:

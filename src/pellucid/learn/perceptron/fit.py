@@ -31,7 +31,8 @@ def fit_perceptron(
     checkpoint: Checkpoint,
     inputs: Inputs | None = None,
     shapes: Sequence[Shape] = SHAPES,
-) -> tuple[Fit, Perceptron]:
+) -> Fit:
+    """The fit's `state` is the `Perceptron`."""
     if settings.hidden is None and not settings.steered:
         return grow(data, job, settings, checkpoint, inputs, shapes)
     hidden, trials = settings.hidden, None
@@ -40,16 +41,16 @@ def fit_perceptron(
         search = replace(job, deadline=now + (job.deadline - now) / 2)
         plain = Settings(None, settings.activation, settings.slope, alpha=settings.alpha)
         plain = replace(plain, contrast=False, widest=settings.widest, bends=settings.bends)
-        sized, net = grow(data, search, plain, checkpoint, inputs, shapes)
-        hidden, trials = net.hidden, sized.trials
+        sized = grow(data, search, plain, checkpoint, inputs, shapes)
+        hidden, trials = sized.state.hidden, sized.trials
     net = new_perceptron(data, hidden, settings, job.rng(Stream.FIRST_WEIGHTS), inputs)
-    fit, net = fit_further(net, data, job, settings, checkpoint)
-    return fit._replace(trials=trials or ()), net
+    fit = fit_further(net, data, job, settings, checkpoint)
+    return fit._replace(trials=trials or ())
 
 
 def fit_further(
     net: Perceptron, data: Data, job: Job, settings: Settings, checkpoint: Checkpoint
-) -> tuple[Fit, Perceptron]:
+) -> Fit:
     """Train a network as it is shaped, on one split if the settings validate."""
     splits, name = validation_splits(data, job) if settings.validates else ([], "")
     part, held = (data.take(rows) for rows in splits[0]) if splits else (data, None)
@@ -62,12 +63,12 @@ def fit_further(
     net = trainer.train(net, epochs)
     if settings.contrast and net.reason != CALLBACK:
         net = contrasted(net, trainer)
-    fit = finished(net, data, job, settings)
+    fit = finished(net, data, job, settings)._replace(state=net)
     if not splits:
-        return fit, net
+        return fit
     rows = splits[0][1]
     name = name if len(splits) == 1 else f"the first of {name}"
-    return Fit(fit.network, rows, fit.scores[rows], name), net
+    return Fit(fit.network, rows, fit.scores[rows], name, state=net)
 
 
 def one_epoch(net: Perceptron, data: Data, job: Job, settings: Settings, seen: int) -> Perceptron:

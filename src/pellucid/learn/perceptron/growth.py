@@ -49,7 +49,7 @@ def grow(
     checkpoint: Checkpoint,
     inputs: Inputs | None,
     shapes: Sequence[Shape],
-) -> tuple[Fit, Perceptron]:
+) -> Fit:
     splits, name = validation_splits(data, job)
     job = replace(job, splits=splits, split_name=name)
     held = [data.take(rows) for _, rows in splits] or [data]
@@ -57,7 +57,8 @@ def grow(
     families = {s.name: partial(search.family, s, iter(enumerate(held))) for s in shapes}
     fit = choose_size(data, job, families)
     chosen = next(trial for trial in fit.trials if trial.chosen)
-    return fit, search.finished[-1] if fit.refitted else search.nets[chosen.family, chosen.units]
+    net = search.finished[-1] if fit.refitted else search.nets[chosen.family, chosen.units]
+    return fit._replace(state=net)
 
 
 @dataclass

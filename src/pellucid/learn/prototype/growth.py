@@ -12,6 +12,7 @@ from sklearn.utils.extmath import randomized_svd
 from pellucid.learn.data import Data, Job, Stream
 from pellucid.learn.engine.losses import guessing_loss
 from pellucid.learn.inputs import Inputs
+from pellucid.learn.lookups import with_lookups
 from pellucid.learn.prototype.drift import persistence, with_drifted
 from pellucid.learn.prototype.state import PrototypeState
 from pellucid.learn.prototype.trainer import PrototypeTrainer, Survey, rare_boosts
@@ -28,7 +29,8 @@ _LEAST_SHARE = 0.5  # of one row
 
 def fit_refined(data: Data, job: Job) -> Fit:
     families = {recipe.name: partial(_grow, recipe) for recipe in RECIPES}
-    return choose_size(data, job, families, {recipe.name: recipe.handicap for recipe in RECIPES})
+    handicaps = {recipe.name: recipe.handicap for recipe in RECIPES}
+    return with_lookups(partial(choose_size, families=families, handicaps=handicaps), data, job)
 
 
 def _grow(recipe: Recipe, data: Data, job: Job, rng: np.random.Generator) -> Iterator[Stage]:

@@ -10,6 +10,7 @@ from pellucid.learn.data import Data, Job, Stream
 from pellucid.learn.engine.losses import best_sharpness, softmax
 from pellucid.learn.finish.compact import compact
 from pellucid.learn.inputs import plan_inputs
+from pellucid.learn.lookups import with_lookups
 from pellucid.learn.rbf.refine import RadialState, Refiner
 from pellucid.learn.rbf.start import Form, empty_state
 from pellucid.learn.rbf.tuning import tuning_for
@@ -33,6 +34,9 @@ class RadialLearner:
 
     def fit(self, data: Data, job: Job, count: int | None) -> Fit:
         """A network of `count` units, or of the size that validates best."""
+        return with_lookups(partial(self._fit, count), data, job)
+
+    def _fit(self, count: int | None, data: Data, job: Job) -> Fit:
         if count is not None:
             build = self._refined if self.refine else self._placed
             return in_sample(compact(build(count, job, data), data, job.max_bytes), data, job)

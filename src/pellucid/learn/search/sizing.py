@@ -53,6 +53,7 @@ class Fit(NamedTuple):
     trials: tuple[Trial, ...] = ()
     state: Any = None  # the learner's own, for training on later
     refitted: bool = True  # or else the network is the chosen stage's, from the first split
+    fold_networks: tuple[Network, ...] = ()  # the chosen stage's, from each split
 
 
 class OverBudgetError(ValueError):
@@ -108,6 +109,7 @@ class _Candidate(NamedTuple):
     cost: float
     stage: Stage  # from the first split
     scores: Array
+    fold_networks: tuple[Network, ...]
 
 
 @dataclass
@@ -125,10 +127,12 @@ def choose_size(
     job: Job,
     families: Mapping[str, Family],
     handicaps: Mapping[str, float] | None = None,
+    pick: Callable[[list[Trial], list[Array], Data], int] | None = None,
 ) -> Fit:
     """Grow each family until validation stops improving, then finish the best stage on all rows.
 
-    A family with a handicap of 0.05 must have 5% less loss than the others to be chosen.
+    A family with a handicap of 0.05 must have 5% less loss than the others to be chosen. `pick`
+    may choose instead, given the trials, their outputs on the validation rows, and those rows.
     """
     splits, split_name = validation_splits(data, job)
     if not splits:  # too few rows to hold any out
@@ -136,10 +140,14 @@ def choose_size(
     now = time.monotonic()
     search = replace(job, deadline=now + 0.75 * (job.deadline - now))
     tried = _search(data, splits, search, families, handicaps or {})
-    best = _choose(tried, data.classifies and job.max_bytes is None)
-
     rows = np.concatenate([held for _, held in splits])
-    network, refitted = _finished(best, data, data.take(rows), job)
+    validation = data.take(rows)
+    if pick:
+        best = tried[pick([x.trial for x in tried], [x.scores for x in tried], validation)]
+    else:
+        best = _choose(tried, data.classifies and job.max_bytes is None)
+
+    network, refitted = _finished(best, data, validation, job)
     trials = tuple(
         Trial(t.family, t.units, network_bytes(network), t.score, t.loss, True)
         if t is best.trial
@@ -147,7 +155,7 @@ def choose_size(
         for t in (candidate.trial for candidate in tried)
     )
     fit = Fit(network, rows, best.scores, split_name, trials, refitted=refitted)
-    return checked(fit, data)
+    return checked(fit._replace(fold_networks=best.fold_networks), data)
 
 
 def _finished(best: _Candidate, data: Data, validation: Data, job: Job) -> tuple[Network, bool]:
@@ -236,9 +244,8 @@ def _search(
             for grown, _ in own:
                 if grown.on_validated:
                     grown.on_validated(trial)
-            runner.tried.append(
-                _Candidate(trial, _cost(trial, validation, handicaps), stage, scores)
-            )
+            cost, networks = _cost(trial, validation, handicaps), tuple(x.network for x, _ in own)
+            runner.tried.append(_Candidate(trial, cost, stage, scores, networks))
             if job.report:
                 job.report(
                     f"{trial.units} units, {size:,} bytes: validation score {trial.score:.4f}"
