@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pellucid.export.integer.reference import Lookup, top
+from pellucid.export.integer.reference import ActivationCurve, top
 from pellucid.network.layers import Array
 
 _MOST_KNOTS = 256
@@ -37,7 +37,9 @@ class Sampled:
         self.places = np.unique(np.rint(places).clip(start, stop))
         self.heights = self.function(self.places * self.step)
 
-    def lookup(self, origin: float, step: float, tolerance: float, span: tuple[int, int]) -> Lookup:
+    def lookup(
+        self, origin: float, step: float, tolerance: float, span: tuple[int, int]
+    ) -> ActivationCurve:
         """Add a knot where the curve is furthest off, until it is within `tolerance` steps."""
         heights = (self.heights - origin) / step
         kept = [0, len(heights) - 1]
@@ -47,4 +49,4 @@ class Sampled:
                 break
             kept = sorted([*kept, int(errors.argmax())])
         knots, values = np.rint([self.places[kept], heights[kept]]).astype(int).tolist()
-        return Lookup(tuple(knots), tuple(values), self.bits, span)
+        return ActivationCurve(tuple(knots), tuple(values), self.bits, span)

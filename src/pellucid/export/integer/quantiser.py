@@ -1,236 +1,99 @@
-"""From a float network to an integer one.
+"""From a model to its integer form: the network, its status and its confidence."""
 
-A signal is origin + step · integer. There are two ways to choose those. A *shared* power of two
-keeps weights that training left on a grid exactly as they are. A *fitted* grid gives each signal
-all its bits, and rounds the weights again. Synthetic rows decide between them.
-"""
-
-from typing import NamedTuple
+import math
 
 import numpy as np
+from msgspec.structs import replace
 
-from pellucid.export.integer.blocks import Block, blocks_of
-from pellucid.export.integer.lookups import FUNCTIONS, Sampled
-from pellucid.export.integer.reference import IntegerNetwork, Units, largest_sums, top
+from pellucid.export.integer.cards import WholeCards
+from pellucid.export.integer.layers import Quantiser
+from pellucid.export.integer.reference import IntegerNetwork, Units, top
 from pellucid.export.integer.scaling import Scaling, choose_scaling
+from pellucid.export.integer.status import Familiarity, confidence
 from pellucid.export.probes import typical_rows
-from pellucid.network.coding import Curve, Flag, input_range
-from pellucid.network.graph import Network
-from pellucid.network.layers import Activation, Array, Dense, Distance
-from pellucid.network.model import Model
-from pellucid.network.packed import grid_step, snap
+from pellucid.network.heads import Quantities
+from pellucid.network.model import Model, as_model
 
-
-class _Precision(NamedTuple):
-    sum_bits: int  # kept of a unit's sum; at 8 bits, times a gain it still fits in 32
-    gain_bits: int
-    headroom: float  # a hidden signal saturates at this many times its spread on synthetic rows
-    tolerance: float  # of a lookup, in steps of its output
-
-
-_PRECISIONS = {16: _Precision(31, 16, 8.0, 2.0), 8: _Precision(19, 11, 1.25, 0.4)}
 _ROWS = 2000
 _CLOSE_ENOUGH = 0.002  # an error at which smaller tables matter more than a lower one
 
 
-class _Grid(NamedTuple):
-    origins: Array
-    steps: Array
+def quantise(model: object, bits: int = 16) -> IntegerNetwork:
+    """The model in whole numbers: the reference that integer C and Verilog match bit for bit.
 
-    def integers(self, signals: Array) -> Array:
-        return np.asarray(np.rint((signals - self.origins) / self.steps))
+    Parameters
+    ----------
+    model : Model or fitted estimator
+        The result depends on nothing else.
+    bits : {16, 8}
+        The width of weights and signals. The status always has 16, and a scorecard is exact.
 
+    Returns
+    -------
+    IntegerNetwork
 
-def quantise(model: Model, bits: int = 16) -> IntegerNetwork:
-    """The integer form of the model's network. It depends on nothing but the model."""
-    if bits not in _PRECISIONS:
+    Examples
+    --------
+    >>> integers = quantise(model, bits=16)
+    >>> integers.outputs(integers.integers(model.values(X)))
+    """
+    if bits not in (16, 8):
         raise ValueError(f"bits must be 16 or 8, not {bits!r}.")
-    network, scaling = model.unexpanded or model.network, choose_scaling(model)
-    rows = typical_rows(model, _ROWS)
-    wanted = network.outputs(rows)
-    lead = np.diff(np.sort(wanted)[:, -2:]).mean() if model.task == "classification" else 1
+    model = as_model(model)
+    familiarity = Familiarity.of(model.guard) if model.guard else None
+    watched = familiarity.network.inputs if familiarity else ()
+    cards = WholeCards(model) if WholeCards.suits(model) else None
+    scaling = choose_scaling(model, model.network.inputs + watched, cards.scales if cards else None)
+    integers = cards.network(scaling) if cards else _network(model, scaling, bits)
+    if isinstance(model.head, Quantities):
+        integers = _never_negative(integers, model.head)
+    else:
+        integers = replace(integers, confidence=confidence(model.head, integers.output_step))
+    if familiarity:
+        integers = replace(integers, guard=familiarity.guard(scaling, integers))
+    return integers
+
+
+def _network(model: Model, scaling: Scaling, bits: int) -> IntegerNetwork:
+    """On shared or on fitted grids, whichever follows the model better on synthetic rows."""
+    network, rows = model.unexpanded or model.network, typical_rows(model, _ROWS)
+    wanted, classifies = network.outputs(rows), not isinstance(model.head, Quantities)
+    lead = np.diff(np.sort(wanted)[:, -2:]).mean() if classifies else 1
 
     def error(candidate: IntegerNetwork) -> float:
         errors = candidate.outputs(candidate.integers(rows)) * candidate.output_step - wanted
-        if model.task == "classification":  # only the lead of the best class over the next matters
+        if classifies:  # only the lead of the best class over the next matters
             errors = np.diff(np.take_along_axis(errors, wanted.argsort(1)[:, -2:], 1))
         return float(np.abs(errors).mean() / (lead or 1))
 
-    shared = _Quantiser(bits, False).network(network, scaling, rows)
-    if (shared_error := error(shared)) <= _CLOSE_ENOUGH:
+    def on_grids(fitted: bool) -> IntegerNetwork:
+        quantiser = Quantiser(bits, fitted)
+        return quantiser.network(network, scaling, quantiser.spans(network, rows))
+
+    shared = on_grids(fitted=False)
+    if error(shared) <= _CLOSE_ENOUGH:
         return shared
-    fitted = _Quantiser(bits, True).network(network, scaling, rows)
-    return fitted if error(fitted) < shared_error else shared
+    return min(shared, on_grids(fitted=True), key=error)
 
 
-class _Quantiser:
-    def __init__(self, bits: int, fitted: bool) -> None:
-        self.bits, self.fitted, self.precision = bits, fitted, _PRECISIONS[bits]
-
-    def network(self, network: Network, scaling: Scaling, rows: Array) -> IntegerNetwork:
-        blocks, groups = blocks_of(network)
-        lows, highs = np.array([input_range(coded) for coded in network.inputs]).T
-        flags = np.array([isinstance(coded, Flag) for coded in network.inputs])
-        grid, one = self._input_grid(lows, highs, flags, blocks[0].linear)
-        inputs = list(network.inputs)
-        for j, coded in enumerate(inputs):
-            if isinstance(coded, Curve):
-                knots, values = scaling.knots(coded)
-                own = _Grid(grid.origins[j], grid.steps[j])
-                *heights, fill = own.integers(np.append(values, coded.fill)).tolist()
-                inputs[j] = Curve(coded.column, tuple(knots.tolist()), tuple(heights), fill)
-
-        layers, before = [], network.upto(0)
-        for block, after in zip(blocks, [*blocks[1:], None], strict=True):
-            before = Network(network.n_columns, network.inputs, (*before.layers, block.linear))
-            reach = self._reach(block.linear, lows, highs, before.outputs(rows), after is None)
-            units, grid, lows, highs = self._block(block, grid, reach, after and after.linear)
-            layers.append(units)
-            if block.activation:
-                before = Network(
-                    before.n_columns, before.inputs, (*before.layers, block.activation)
-                )
-        step = float(grid.steps[0])
-        return IntegerNetwork(self.bits, *scaling, tuple(inputs), one, tuple(layers), groups, step)
-
-    def _input_grid(
-        self, lows: Array, highs: Array, flags: Array, reader: Dense | Distance
-    ) -> tuple[_Grid, int]:
-        """Flags share one value for raised, and are 0 otherwise."""
-        origins, steps = self._grid(lows, highs, reader)
-        lows, highs = _with_centres(lows, highs, reader)
-        step = np.maximum(-lows, highs)[flags].max(initial=1) / top(self.bits)
-        one = int(np.clip(1 / (step if self.fitted else steps[0]), 1, top(self.bits)))
-        return _Grid(np.where(flags, 0, origins), np.where(flags, 1 / one, steps)), one
-
-    def _grid(
-        self, lows: Array, highs: Array, reader: Dense | Distance, alike: slice | None = None
-    ) -> _Grid:
-        """Spans the signals and their reader's centres. Those in `alike` get the same grid."""
-        lows, highs = _with_centres(lows, highs, reader)
-        if not self.fitted:
-            return _shared_grid(lows, highs, self.bits)
-        if alike:
-            lows[alike], highs[alike] = lows[alike].min(), highs[alike].max()
-        steps = (highs - lows) / (2 * top(self.bits))
-        steps = steps.clip(steps.max() / 256 or 1)
-        if not alike and isinstance(reader, Distance) and len(reader.relevances) == 1:
-            # Widen each step just enough to make its relevance a whole number.
-            weights = reader.relevances[0] * steps**2
-            codes = (weights / (weights.max() or 1) * (2**self.bits - 1)).clip(1 / 16)
-            steps *= np.sqrt(np.ceil(codes) / codes)
-        return _Grid((lows + highs) / 2, steps)
-
-    def _reach(
-        self, layer: Dense | Distance, lows: Array, highs: Array, seen: Array, last: bool
-    ) -> Array:
-        """Each unit's least and greatest output: the worst case, unless it is far past `seen`."""
-        if isinstance(layer, Dense):
-            middle = layer.weights @ ((lows + highs) / 2) + layer.bias
-            spread = np.abs(layer.weights) @ ((highs - lows) / 2)
-            worst = np.array([middle - spread, middle + spread])
-        else:
-            farthest = largest_sums(layer.strengths.astype(float), layer.centres, lows, highs)
-            worst = np.array([layer.offsets, layer.offsets + farthest])
-        if last:
-            return worst
-        middle, spread = (seen.max(0) + seen.min(0)) / 2, np.ptp(seen, axis=0) / 2
-        spread = np.maximum(spread * self.precision.headroom, (worst[1] - worst[0]) / 512)
-        return np.asarray(np.clip([middle - spread, middle + spread], *worst))
-
-    def _block(
-        self, block: Block, grid: _Grid, reach: Array, reader: Dense | Distance | None
-    ) -> tuple[Units, _Grid, Array, Array]:
-        """The block in integers, the grid of its outputs, and their range."""
-        activation, width = block.activation or Activation("linear"), reach.shape[1]
-        span = activation.span or (0, width)
-        chosen, slopes = slice(*span), np.ones(width)
-        slopes[chosen] = activation.slope
-        lows, highs = reach * slopes
-        sampled = None
-        if activation.kind in FUNCTIONS:
-            sampled = Sampled(activation.kind, lows[chosen].min(), highs[chosen].max())
-            lows[chosen], highs[chosen] = sampled.heights.min(), sampled.heights.max()
-        elif activation.kind == "relu":
-            lows[chosen], highs[chosen] = lows[chosen].clip(0), highs[chosen].clip(0)
-
-        bits = self.bits if reader or sampled else 31
-        if reader:
-            out = self._grid(lows, highs, reader, chosen if sampled else None)
-        else:
-            out = _shared_grid(lows, highs, bits)
-        # The grid of the units' own values, which is the lookup's where one follows.
-        own, limits = _Grid(*np.array(out)), np.outer([-1, 1], np.full(width, top(bits)))
-        lookup = None
-        if sampled:
-            origin, step = out.origins[span[0]], out.steps[span[0]]
-            lookup = sampled.lookup(origin, step, self.precision.tolerance, span)
-            own.origins[chosen], own.steps[chosen] = 0, sampled.step
-            limits[:, chosen] = [[lookup.knots[0]], [lookup.knots[-1]]]
-        elif activation.kind == "relu":
-            limits[0, chosen] = out.integers(np.zeros(width))[chosen].clip(-top(bits), top(bits))
-
-        own = _Grid(own.origins / slopes, own.steps / slopes)
-        weights, centres, drop, gains, biases, shift = self._sums(block.linear, grid, own, bits)
-        if shift < 0 and bits == 31:  # the outputs need no finer step than the sums have
-            out, shift = _Grid(out.origins, out.steps * 2.0**-shift), 0
-        scale = 2.0 ** max(0, -shift)
-        rounded = np.rint(snap(biases * scale, 16))
-        gains, (low, high) = gains * scale, limits
-        units = Units(weights, centres, drop, gains, rounded, max(0, shift), low, high, lookup)
-        return units, out, lows, highs
-
-    def _sums(
-        self, layer: Dense | Distance, grid: _Grid, out: _Grid, out_bits: int
-    ) -> tuple[Array, Array | None, int, Array, Array, int]:
-        """The weights, centres, drop, gains, biases and shift, which may be negative here."""
-        most = top(self.bits)
-        if isinstance(layer, Dense):
-            matrix, centres, factors = layer.weights * grid.steps, None, 1 / out.steps
-            biases = layer.weights @ grid.origins + layer.bias
-        else:
-            matrix, factors = layer.relevances * grid.steps**2, layer.scales / out.steps
-            linked = np.broadcast_to(layer.relevances != 0, layer.centres.shape)
-            centres = np.where(linked, grid.integers(layer.centres).clip(-most, most), 0)
-            biases = layer.offsets.astype(float)
-        weights, gains, unit = self._weights(matrix, factors)
-        limits = np.full(matrix.shape[1], float(most))
-        largest = int(largest_sums(weights, centres, -limits, limits).max())
-        drop = max(0, largest.bit_length() - self.precision.sum_bits)
-        shift = -int(np.log2(unit)) - drop
-        if (excess := shift - (60 - max(out_bits, 24))) > 0:  # the weights barely move the output
-            gains, shift = np.rint(gains / 2.0**excess), shift - excess
-        return weights, centres, drop, gains, (biases - out.origins) / out.steps * 2.0**shift, shift
-
-    def _weights(self, matrix: Array, factors: Array) -> tuple[Array, Array, float]:
-        """Whole weights and gains, and a power of two, whose product is factors · matrix."""
-        exact = [bits for bits in (8, self.bits) if (snap(matrix, bits) == matrix).all()]
-        if exact:
-            steps = np.full(len(matrix), grid_step(matrix, exact[0]))
-        else:
-            most = top(self.bits + (matrix.min() >= 0))
-            steps = np.abs(matrix).max(1).clip(1e-300) / most
-        wanted = steps * factors * matrix.any(1)
-        unit = grid_step(wanted, self.precision.gain_bits)
-        uneven = wanted[wanted > 0].min(initial=np.inf) / unit < 2 ** (self.bits - 3)
-        if uneven and (wanted % unit).any():
-            unit /= 256
-        gains = np.rint(wanted / unit)
-        if not exact and len(matrix) == len(factors):  # each row makes up for its gain's rounding
-            gains = np.ceil(wanted / unit)
-            steps = np.where(wanted > 0, gains * unit / factors.clip(1e-300), np.inf)
-        common = int(np.bitwise_or.reduce(gains.astype(np.int64)))
-        twos = common & -common or 1
-        return np.rint(matrix / steps[:, None]), gains / twos, unit * twos
-
-
-def _shared_grid(lows: Array, highs: Array, bits: int) -> _Grid:
-    peak = max(-lows.min(), highs.max(), 1e-30)
-    return _Grid(np.zeros(len(lows)), np.full(len(lows), grid_step(np.array([-peak, peak]), bits)))
-
-
-def _with_centres(lows: Array, highs: Array, reader: Dense | Distance) -> tuple[Array, Array]:
-    if isinstance(reader, Dense):
-        return lows.copy(), highs.copy()
-    centres = np.where(reader.relevances != 0, reader.centres, lows)
-    return np.minimum(lows, centres.min(0)), np.maximum(highs, centres.max(0))
+def _never_negative(integers: IntegerNetwork, head: Quantities) -> IntegerNetwork:
+    """Make the last layer saturate where such a target would fall below zero."""
+    if not head.never_negative:
+        return integers
+    layers = list(integers.layers)
+    if layers[-1].lookup:  # a curve comes after the saturation, so pass it through another layer
+        ones = np.ones(len(layers[-1].gains))
+        layers.append(
+            Units(np.diag(ones), None, 0, ones, 0 * ones, 0, -top(31) * ones, top(31) * ones)
+        )
+    last = layers.pop()
+    lows, highs = last.lows.copy(), last.highs.copy()
+    owners = np.arange(head.width).repeat(integers.groups or 1)
+    for k in head.never_negative:
+        # The target is offset + slope · a unit's value.
+        slope = head.scales[k] * integers.output_step * (-1 if integers.groups else 1)
+        zero = min(max(-head.offsets[k] / slope, -top(31)), top(31))
+        low, high = (math.ceil(zero), top(31)) if slope > 0 else (-top(31), math.floor(zero))
+        own = owners == k
+        lows[own], highs[own] = lows[own].clip(low, high), highs[own].clip(low, high)
+    return replace(integers, layers=(*layers, replace(last, lows=lows, highs=highs)))

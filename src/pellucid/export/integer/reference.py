@@ -10,16 +10,29 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import force_setattr
+from numpy.typing import ArrayLike
 
-from pellucid.network.coding import GAP, Curve, Input, input_range
+from pellucid.network import file
+from pellucid.network.coding import GAP, Curve, Flag, Input, Lookup, Step, input_range
 from pellucid.network.layers import Array, require
 
 _BLOCK_CELLS = 2**21
+
+HALVINGS = tuple(round(2 ** (15 - i / 16)) for i in range(16))  # 32,768 halved i / 16 times
 
 
 def top(bits: int) -> int:
     """Signed numbers run from −top to top. In an input, the one number below marks a gap."""
     return (1 << (bits - 1)) - 1
+
+
+def rounded(values: Array, offsets: ArrayLike, scales: ArrayLike, bits: int) -> Array:
+    """(value − offset) · scale in float32, with halves away from 0. NaN marks a gap."""
+    shifts, factors = np.asarray(offsets, np.float32), np.asarray(scales, np.float32)
+    with np.errstate(over="ignore"):
+        scaled = ((values.astype(np.float32) - shifts) * factors).clip(-top(bits), top(bits))
+    whole = np.trunc(scaled + np.copysign(np.float32(0.5), scaled))
+    return np.where(np.isnan(values), -top(bits) - 1, whole).astype(np.int64)
 
 
 def slopes(knots: Array, values: Array, bits: int) -> Array:
@@ -38,7 +51,7 @@ def follow(x: Array, knots: Sequence[float], values: Sequence[float], bits: int)
     return np.asarray(heights[i] + np.sign(slope) * change)
 
 
-class Lookup(Struct, frozen=True):
+class ActivationCurve(Struct, frozen=True):
     """An activation, as a curve of `bits`-bit numbers on the units in `span`."""
 
     knots: tuple[int, ...]
@@ -48,7 +61,7 @@ class Lookup(Struct, frozen=True):
 
 
 class Units(Struct, frozen=True, eq=False):
-    """A layer. A unit sums weightⱼ · xⱼ or, if it has a centre, weightⱼ · (xⱼ − centreⱼ)².
+    """A layer. A unit sums weightⱼ · xⱼ or, with centres, weightⱼ · ((xⱼ − centreⱼ)² >> trim).
 
     It gives ((sum >> drop) · gain + bias + half) >> shift, kept between its low and its high.
     """
@@ -61,7 +74,8 @@ class Units(Struct, frozen=True, eq=False):
     shift: int
     lows: Array
     highs: Array
-    lookup: Lookup | None = None
+    lookup: ActivationCurve | None = None
+    trim: int = 0
 
     def __post_init__(self) -> None:
         for name in ("weights", "centres", "gains", "biases", "lows", "highs"):
@@ -76,7 +90,7 @@ class Units(Struct, frozen=True, eq=False):
         if self.centres is None:
             sums = x @ self.weights.T
         else:
-            sums = (self.weights * (x[:, None] - self.centres) ** 2).sum(2)
+            sums = (self.weights * ((x[:, None] - self.centres) ** 2 >> self.trim)).sum(2)
         values = ((sums >> self.drop) * self.gains + self.biases + self.half) >> self.shift
         out: Array = values.clip(self.lows, self.highs)
         if lookup := self.lookup:
@@ -100,42 +114,113 @@ class Bounds(NamedTuple):
     saturates: bool  # whether lows or highs can be reached
 
 
-class IntegerNetwork(Struct, frozen=True, eq=False):
-    """A column's integer is (value − offset) · scale, rounded. The highest output wins.
+class Confidence(Struct, frozen=True):
+    """The winner's probability, in whole percent.
 
-    With `groups`, the outputs are each group's least unit, negated. The float network's outputs
-    are about `output_step` times this one's.
+    Each class's weight is 32,768, halved once for every 16 steps by which it trails.
     """
 
-    bits: int  # of weights, centres and the signals between layers
+    reach: int  # a class that is further behind than this has no weight
+    drop: int
+    gain: int
+    handicaps: tuple[int, ...] = ()  # in steps; they undo a decision that was shifted
+
+    def __call__(self, scores: Array) -> Array:
+        behind = np.minimum(scores.max(1, keepdims=True) - scores, self.reach)
+        steps = (((behind >> self.drop) * self.gain + 32768) >> 16) + (self.handicaps or 0)
+        steps -= steps.min(1, keepdims=True)
+        weights = np.array(HALVINGS)[steps & 15] >> np.minimum(steps >> 4, 16)
+        winner, total = weights[np.arange(len(scores)), scores.argmax(1)], weights.sum(1)
+        return np.asarray((100 * winner + total // 2) // total)
+
+
+class IntegerGuard(Struct, frozen=True, eq=False):
+    """The status. `familiarity` takes the same integers as the network that it guards.
+
+    A row is unfamiliar if its outputs add up to less than `least_familiarity`; their sum fits in
+    32 bits. Otherwise it is unsure if the highest score leads the next by less than `least_margin`.
+    """
+
+    familiarity: "IntegerNetwork"
+    least_familiarity: int
+    least_margin: int
+
+    def statuses(self, integers: Array, scores: Array) -> Array:
+        unfamiliar = self.familiarity.outputs(integers).sum(1) < self.least_familiarity
+        best_two = np.sort(scores)[:, -2:]
+        return np.where(unfamiliar, 2, best_two[:, -1] - best_two[:, 0] < self.least_margin)
+
+
+class IntegerNetwork(Struct, frozen=True, eq=False):
+    """A model in whole numbers, as integer C and Verilog run it. `quantise` makes one.
+
+    Attributes
+    ----------
+    bits : int
+        The width of weights, centres and the signals between layers. A scorecard has 32.
+    input_bits : int
+        The width of a column's integer, which is (value − offset) · scale, rounded.
+    offsets, scales : tuple of float
+        One for each column.
+    inputs : tuple
+        The coded inputs, whose knots, limits and values are whole.
+    one : int
+        The value of a raised flag or step.
+    layers : tuple of Units
+    groups : tuple of int
+        If there are any, the outputs are each group's least unit, negated.
+    output_step : float
+        The float network's outputs are about this many times the integer ones.
+    markers : tuple of (column, integer)
+        What each gap marker, such as -999, becomes. That integer counts as a gap.
+    guard : IntegerGuard or None
+    confidence : Confidence or None
+
+    Examples
+    --------
+    >>> integers = quantise(model, bits=16)
+    >>> x = integers.integers(model.values(X))
+    >>> integers.outputs(x).argmax(1), integers.statuses(x), integers.confidences(x)
+    """
+
+    bits: int
     input_bits: int
     offsets: tuple[float, ...]
     scales: tuple[float, ...]
-    inputs: tuple[Input, ...]  # the knots and values are whole
-    one: int  # a raised flag's value
+    inputs: tuple[Input, ...]
+    one: int
     layers: tuple[Units, ...]
     groups: tuple[int, ...]
     output_step: float
+    markers: tuple[tuple[int, int], ...] = ()
+    guard: IntegerGuard | None = None
+    confidence: Confidence | None = None
 
     def __post_init__(self) -> None:
         safe = all(max(bounds.sum, bounds.value) < 2**62 for bounds in self.bounds())
         require(safe, "This network's numbers span too wide a range for integers; export it to c.")
 
     @property
+    def id(self) -> str:
+        """Twelve hex digits that change with any of its numbers, as `Model.hash` does."""
+        return file.digest(file.canonical(self))[:12]
+
+    @property
     def gap(self) -> int:
         return -top(self.input_bits) - 1
 
     def integers(self, values: Array) -> Array:
-        """Rows of `Model.values` as inputs. The arithmetic is float32; halves round away from 0."""
-        offsets, scales = np.array([self.offsets, self.scales], np.float32)
-        most = top(self.input_bits)
-        with np.errstate(over="ignore"):
-            scaled = ((values.astype(np.float32) - offsets) * scales).clip(-most, most)
-        rounded = np.trunc(scaled + np.copysign(np.float32(0.5), scaled))
-        return np.where(np.isnan(values), self.gap, rounded).astype(np.int64)
+        """Rows of `Model.values` as inputs. A number that lands on a marker moves up by one."""
+        integers = rounded(values, self.offsets, self.scales, self.input_bits)
+        for column, marker in self.markers:
+            integers[:, column] += integers[:, column] == marker
+        return integers
 
     def outputs(self, integers: Array) -> Array:
         """(n, columns) to int64 (n, outputs)."""
+        integers = np.array(integers, np.int64)
+        for column, marker in self.markers:
+            integers[integers[:, column] == marker, column] = self.gap
         widest = max(len(units.gains) * units.weights.shape[1] for units in self.layers)
         n_blocks = max(1, min(len(integers), -(-len(integers) * widest // _BLOCK_CELLS)))
         coded = np.column_stack([self._coded(x, integers[:, x.column]) for x in self.inputs])
@@ -145,6 +230,18 @@ class IntegerNetwork(Struct, frozen=True, eq=False):
         """The class of each row of `Model.values`. The lowest index wins a tie."""
         return np.asarray(self.outputs(self.integers(values)).argmax(1))
 
+    def statuses(self, integers: Array) -> Array:
+        """Each row's status: 0 for ok, 1 for unsure and 2 for unfamiliar."""
+        if self.guard is None:
+            raise ValueError("This model has no status thresholds; fit it with a false_alarm_rate.")
+        return self.guard.statuses(integers, self.outputs(integers))
+
+    def confidences(self, integers: Array) -> Array:
+        """The probability of each row's class, in whole percent."""
+        if self.confidence is None:
+            raise ValueError("A regression model has no classes or probabilities.")
+        return self.confidence(self.outputs(integers))
+
     def _block(self, x: Array) -> Array:
         for units in self.layers:
             x = units(x)
@@ -153,17 +250,25 @@ class IntegerNetwork(Struct, frozen=True, eq=False):
         return x
 
     def _coded(self, coded: Input, x: Array) -> Array:
-        if isinstance(coded, Curve):
-            on_curve = follow(x, coded.knots, coded.values, self.input_bits)
-            return np.where(x == self.gap, int(coded.fill), on_curve)
-        return np.where(x == (self.gap if coded.code == GAP else coded.code), self.one, 0)
+        match coded:
+            case Curve(_, knots, values, fill):
+                return np.where(x == self.gap, int(fill), follow(x, knots, values, self.input_bits))
+            case Flag(_, code):
+                return self.one * (x == (self.gap if code == GAP else code))
+            case Step(_, limit, above, fill):
+                return self.one * np.where(x == self.gap, fill, (x > limit) == above)
+            case Lookup(_, values, fill):
+                known = (x >= 0) & (x < len(values))
+                return np.array([*values, fill], np.int64)[np.where(known, x, -1)]
 
     def bounds(self) -> list[Bounds]:
-        ranges = [input_range(x) if isinstance(x, Curve) else (0, self.one) for x in self.inputs]
+        ranges = [
+            (0, self.one) if isinstance(x, Flag | Step) else input_range(x) for x in self.inputs
+        ]
         lows, highs = np.array(ranges, np.int64).T
         found = []
         for units in self.layers:
-            sums = largest_sums(units.weights, units.centres, lows, highs).tolist()
+            sums = (largest_sums(units.weights, units.centres, lows, highs) >> units.trim).tolist()
             value = units.half + max(
                 ((total >> units.drop) + 1) * gain + abs(bias)
                 for total, gain, bias in zip(

@@ -3,21 +3,44 @@
 from pellucid.export.bundle import Check, Export
 from pellucid.export.names import export_name, quoted
 from pellucid.export.probes import vectors
-from pellucid.network.model import Model
+from pellucid.network.model import as_model
+
+_INPUTS_SHOWN = 8
 
 
-def to_onnx(model: Model, name: str = "model") -> Export:
-    """`NAME.onnx`: standard operators, from raw values to labels and probabilities, or targets."""
-    from pellucid.export.onnx.graph import input_types, onnx_graph, output_names
+def to_onnx(model: object, name: str = "model", status: bool = False) -> Export:
+    """`NAME.onnx`: standard operators, from raw values to labels and probabilities, or targets.
 
-    name = export_name(name)
-    content = onnx_graph(model, name).SerializeToString()
+    Parameters
+    ----------
+    model : Model or fitted estimator
+    name : str
+        Names the file and the graph.
+    status : bool
+        Add a last output, `status`, which is "ok", "unsure" or "unfamiliar" for each row.
+
+    Returns
+    -------
+    Export
+
+    Examples
+    --------
+    >>> to_onnx(model, "pump").write("served")
+    """
+    from pellucid.export.onnx.graph import input_types, onnx_content, output_names
+
+    model, name = as_model(model), export_name(name)
+    if status and not model.guard:
+        raise ValueError("This model has no status thresholds; fit it with a false_alarm_rate.")
+    content = onnx_content(model, name, status)
     kinds = {"float32": "float", "float64": "double", "object": "string"}
     inputs = [f"{quoted(key)} ({kinds[kind.__name__]})" for key, kind in input_types(model).items()]
-    shown = ", ".join(inputs[:8]) + f" and {len(inputs) - 8:,} more" * (len(inputs) > 8)
+    shown = ", ".join(inputs[:_INPUTS_SHOWN])
+    if len(inputs) > _INPUTS_SHOWN:
+        shown += f" and {len(inputs) - _INPUTS_SHOWN:,} more"
     summary = [
         f"Size: {len(content):,} bytes.",
-        f"Inputs: {shown}. Outputs: {', '.join(output_names(model))}.",
+        f"Inputs: {shown}. Outputs: {', '.join(output_names(model, status))}.",
     ]
     notices = [
         f"A float cannot resolve the column {quoted(column.name)}, so its input takes doubles."
