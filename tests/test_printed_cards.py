@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from commands import run
 from markdown_it import MarkdownIt
+from pages import Page
 
 from pellucid import explain
 from pellucid.network.cards import Card, Line, Scorecards, Slope, build_network
@@ -105,7 +106,7 @@ def test_cards_are_counted_and_the_table_gives_the_models_probabilities(tmp_path
         ((won == k).sum(), right[won == k].sum()) for k in range(3)
     ]
     assert found.accuracy == right.mean()
-    leads, chances = np.diff(model.scores(X))[:, 0], model.predict_proba(X)[:, 1]
+    leads, chances = -np.diff(model.scores(X))[:, 0], model.predict_proba(X)[:, 0]
     met = [(x, abs(leads - x["lead"]) < 1e-3) for x in page["probabilities"]]
     assert sum(rows.any() for _, rows in met) >= 3
     for entry, rows in met:
@@ -152,3 +153,16 @@ def test_the_commands_print_the_cards_and_the_lines_that_applied(tmp_path):
     assert [x.type for x in tokens].count("table_open") == 4
     text = run("explain", *files, "--row", 1).out
     assert re.search(r"torque is at most 14.1 +14.1 +\+12", text) and "above 53.5" not in text
+
+
+def test_the_report_opens_with_the_cards_and_its_example_adds_up(tmp_path):
+    X, model = on_the_limits(), classifier()
+    page = Page(explain.make_report(model, X, model.predict(X)))
+    assert page.ids.index("cards") < page.ids.index("verdict") and "network" not in page.ids
+    lines = [row for row in page.rows("cards") if row[0].split()[0] in FILLS]
+    cells = {row[0].split()[0]: row[2].split()[0].replace(",", "") for row in lines}
+    case = {name: x if name == "grade" else float(x) for name, x in cells.items()}
+    card, total = by_hand(printed(model, tmp_path), case)
+    assert f"totals {float(total):g}," in page["example"]
+    assert f"the answer is {card['answer']}," in page["example"]
+    assert len(lines) == len(SUM) + len(RULE)

@@ -1,3 +1,4 @@
+import base64
 import html
 import re
 from functools import cache
@@ -15,12 +16,13 @@ from sklearn.manifold import trustworthiness
 
 import pellucid
 from pellucid.explain import make_report, rules
-from pellucid.explain.report import evidence
+from pellucid.explain.report import charts, evidence
+from pellucid.explain.report.cautions import cautions
 from pellucid.explain.report.diagram import draw_network
 from pellucid.explain.report.effects import effect_of
 from pellucid.explain.report.neighbours import lay_out
+from pellucid.explain.report.words import decimal, short_labels
 from pellucid.network.literal import transparency
-from pellucid.network.overlap import overlap, sketch
 
 NOISE = 3.0
 MARKUP = [
@@ -66,7 +68,7 @@ def with_classes(count):
 def with_quantities():
     X, _ = readings(700)
     noise = np.random.default_rng(1).normal(size=700)
-    y = pd.DataFrame({"power": X.torque * X.speed / 9549, "wear": X.temperature + 3 * noise})
+    y = pd.DataFrame({"power": X.torque * X.speed * 1000, "wear": X.temperature + 3 * noise})
     model = fit("RBFRegressor", X[:400], y[:400], algorithm="kmeans", n_units=6)
     return model, X, y, make_report(model, X[400:], y[400:])
 
@@ -110,11 +112,12 @@ def test_training_rows_are_never_called_held_out():
     assert "held-out rows" not in page.text and "held-out" not in report.summary
 
 
-def test_training_rows_among_new_ones_are_left_out():
+def test_new_rows_mixed_with_training_rows_are_not_held_out():
     (old, old_y), (new, new_y, _) = readings(3000, noise=NOISE), on_new_rows()
-    found = evidence.gather(fitted(NOISE), pd.concat([old, new]), np.r_[old_y, new_y])
-    assert found.score.basis == "held-out" and 860 <= found.score.rows <= 900
-    assert set(found.rows.X["hum"]) <= set(new.hum)
+    X, y = pd.concat([old[:1500], new]), np.r_[old_y[:1500], new_y]
+    found = evidence.gather(fitted(NOISE), X, y)
+    assert found.standing == "training" and found.score == fitted(NOISE).record.score
+    assert evidence.gather(fitted(NOISE), old[:100], old_y[:100]).standing == "unchecked"
 
 
 def test_a_model_that_cannot_recognise_its_rows_claims_nothing():
@@ -123,15 +126,100 @@ def test_a_model_that_cannot_recognise_its_rows_claims_nothing():
     assert "cannot tell" in page["basis"] and "held-out rows" not in page.text
 
 
-def test_the_sketch_matches_every_training_row_and_few_others():
-    values = np.random.default_rng(0).normal(size=(8000, 3)).round(2).astype(np.float32)
-    values[::7, 0], values[::5, 1] = np.nan, 0
-    seen = sketch(values[:4000])
-    respelt = np.where(np.isnan(values) | (values == 0), -values, values)
-    new = overlap(seen, respelt).new
-    assert not new[:4000].any() and new[4000:].mean() > 0.85
-    fresh = np.random.default_rng(1).normal(size=(4000, 3)).astype(np.float32)
-    assert overlap(seen, fresh).new.all()
+def test_the_contents_lead_to_every_section():
+    report = on_new_rows()[2]
+    links = re.findall(r'<li><a href="#(\w+)"', report.html)
+    assert links == re.findall(r'<section id="(\w+)"', report.html)
+    assert not re.search("t-SNE|blend", Page(report).text)
+
+
+def test_a_rare_outcome_gets_its_ranking_cut_offs_and_review():
+    X, y = readings(2000, seed=3, noise=8.0)
+    y = np.where(y == "strain", "fails", "ok")
+    estimator = pellucid.PrototypeClassifier(n_jobs=1).fit(X[:800], y[:800])
+    X, y, model = X[800:], y[800:], estimator.model_
+    page, risk, fails = (
+        Page(make_report(estimator, X, y)),
+        model.predict_proba(X)[:, 0],
+        y == "fails",
+    )
+    assert f"ROC AUC is {metrics.roc_auc_score(fails, risk):.3f} (95%" in page["auc"]
+    assert f"precision is {metrics.average_precision_score(fails, risk):.3f}" in page["auc"]
+    table = page.rows("cutoffs")[1:]
+    assert len(table) >= 10 and "50% the model's decision" in [row[0] for row in table]
+    for cutoff, missed, false_alarms, _ in table:
+        flagged = risk >= float(cutoff.split("%")[0]) / 100
+        assert int(missed.split()[0]) == (fails & ~flagged).sum()
+        assert int(false_alarms.split()[0]) == (~fails & flagged).sum()
+    assert f"{risk.mean():.1%} stated on average, {fails.mean():.1%} seen" in page["calibration"]
+    wrong, doubted = model.predict(X) != y, model.status(X) != "ok"
+    assert f"catch {(wrong & doubted).sum()} of its {wrong.sum()} mistakes" in page["review"]
+    assert "The score is the saved model's own" in page["basis"]
+
+
+def cautions_of(model, X, y):
+    return " ".join(map(" ".join, cautions(model, evidence.gather(model, X, y), [], None)))
+
+
+def test_it_cautions_against_guessing_a_useless_target_and_a_wide_interval():
+    X, y, _ = on_new_rows()
+    shuffled = np.random.default_rng(0).permutation(y)
+    assert "no better than a fixed guess" in cautions_of(fitted(NOISE), X, shuffled)
+    assert "too wide to sign on" in cautions_of(fitted(NOISE), X[:40], y[:40])
+    assert not re.search("fixed guess|too wide", cautions_of(fitted(NOISE), X, y))
+    model, X, y, _ = with_quantities()
+    found = cautions_of(model, X[400:], y[400:].assign(wear=y.wear[:300].to_numpy()))
+    assert "of no use for “wear”" in found and "power" not in found
+
+
+def test_weak_classes_are_all_named_or_counted():
+    y = np.arange(900) % 9
+    X = (y + np.random.default_rng(0).normal(0, 0.9, 900))[:, None]
+    model = fit("PrototypeClassifier", X[:450], y[:450])
+    weak = (metrics.recall_score(y[450:], model.predict(X[450:]), average=None) < 0.9).sum()
+    found = cautions_of(model, X[450:], y[450:])
+    assert len(re.findall(r"It misses \d+%", found)) == 6 and f"of {weak - 6} more classes" in found
+
+
+def test_effects_show_rare_categories_that_matter_and_gaps():
+    rng = np.random.default_rng(0)
+    supplier = rng.choice(list("ABCDEFGHIJKL"), 1500, p=[0.096] * 10 + [0.02] * 2)
+    X = pd.DataFrame({"supplier": supplier, "lactate": rng.normal(size=1500)})
+    X.loc[::8, "lactate"] = np.nan
+    model = fit("PrototypeClassifier", X, X.supplier.isin(["K", "L"]) | X.lactate.isna())
+    by_supplier, by_lactate = (effect_of(model, j, *[model.values(X)] * 2) for j in (0, 1))
+    assert {level.text for level in by_supplier.levels[:2]} == {"K", "L"}
+    assert len(by_supplier.levels) + len(by_supplier.others) == 12
+    (gap,) = by_lactate.levels
+    assert gap.text == "missing" and gap.means[1] > 0.9 > 0.2 > by_lactate.lines[1].max()
+
+
+def test_long_names_are_cut_where_they_are_alike():
+    ends = [f"{a} {b} [mm/s]" for a in ("DE", "NDE") for b in ("horizontal", "vertical")]
+    labels = short_labels([f"Vibration velocity at the bearing {end}" for end in ends], 27)
+    assert all(
+        x.startswith("Vibra") and x.endswith(end) for x, end in zip(labels, ends, strict=True)
+    )
+    alike = short_labels([a + "x" * 40 + b + "y" * 40 + c for a, b, c in ("aaa", "aba", "abb")], 20)
+    assert len(set(alike)) == 3 and max(map(len, alike)) <= 20
+
+
+def test_a_figure_is_never_rounded_up_to_one():
+    assert list(map(decimal, (0.9, 0.99962, 1.0, -0.0001))) == [
+        "0.900",
+        "0.99962",
+        "1.000",
+        "0.000",
+    ]
+
+
+def test_axis_numbers_and_titles_stay_inside_their_plot():
+    truth = np.random.default_rng(0).uniform(2e6, 4e10, 200)
+    with charts.report_style():
+        svg = base64.b64decode(charts.errors(truth, truth[::-1]).partition(",")[2]).decode()
+    ticks = re.findall(r'text-anchor: end[^>]*? x="([\d.]+)"[^>]*>([^<]+)<', svg)
+    assert max(len(text) for _, text in ticks) >= 14
+    assert all(float(x) - 5.5 * len(text) > 15 for x, text in ticks)  # points; 15 for the title
 
 
 def test_an_unknown_class_is_a_mistake_and_a_gap_is_not(tmp_path):
@@ -164,9 +252,13 @@ def test_each_target_gets_its_figures_and_plots():
     assert page["score"] == f"{metrics.r2_score(y[400:], answers):.3f}"
     for (name, r2, error, *_), given in zip(page.rows("fits")[1:], answers.T, strict=True):
         assert float(r2.lstrip(">")) == pytest.approx(metrics.r2_score(y[name][400:], given), 2e-3)
-        assert float(error) == pytest.approx(np.mean((y[name][400:] - given) ** 2) ** 0.5, 1e-2)
+        assert float(error.replace(",", "")) == pytest.approx(
+            np.mean((y[name][400:] - given) ** 2) ** 0.5, 1e-2
+        )
     assert page.attributes.count(("alt", "Actual against predicted values")) == 2
     assert "confusion" not in page.ids
+    typical = np.median(abs(y.power[400:] - answers[:, 0]))
+    assert f"Typical error ±{typical:,.0f}" in page["verdict"]
 
 
 def test_an_effect_is_the_mean_answer_with_the_column_set():
@@ -230,7 +322,7 @@ def test_names_stay_text():
 def test_the_page_refers_to_nothing_outside_it():
     report = on_new_rows()[2]
     sources = [value for key, value in Page(report).attributes if key in ("src", "href")]
-    assert len(sources) > 5 and all(value.startswith("data:") for value in sources)
+    assert len(sources) > 5 and all(value.startswith(("data:", "#")) for value in sources)
     assert "url(" not in report.html and "@import" not in report.html
 
 
@@ -279,7 +371,8 @@ def test_the_command_overwrites_only_a_report(tmp_path):
 def test_a_notebook_gets_the_same_page():
     report = with_markup()
     frame = Page(report._repr_html_())
-    assert frame.tags == {"iframe"} and dict(frame.attributes)["srcdoc"] == report.html
+    page = dict(frame.attributes)["srcdoc"].replace('<base href="about:srcdoc">', "")
+    assert frame.tags == {"iframe"} and page == report.html
 
 
 def test_chromium_lays_every_page_out_on_a_desk_and_a_phone(tmp_path):
@@ -287,22 +380,38 @@ def test_chromium_lays_every_page_out_on_a_desk_and_a_phone(tmp_path):
     frames = ""
     for k, report in enumerate(reports):
         report.save(tmp_path / f"{k}.html")
-        frames += "".join(f'<iframe width={x} src="{k}.html"></iframe>' for x in (1100, 380))
+        frames += "".join(f'<iframe width={x} src="{k}.html"></iframe>' for x in (1100, 390))
     seen = in_browser(
         tmp_path,
         frames + reports[0]._repr_html_(),
-        """[...document.querySelectorAll("iframe")].map(({contentDocument: d}) => ({
+        r"""[...document.querySelectorAll("iframe")].map(({contentDocument: d}) => ({
             title: d.title,
             spill: d.documentElement.scrollWidth - d.documentElement.clientWidth,
             images: [...d.images].map(image => image.naturalWidth),
             verdict: d.getElementById("score").getBoundingClientRect().top,
             fetched: d.defaultView.performance.getEntriesByType("resource").length,
+            focusable: [...d.querySelectorAll("nav a")].every(link => (link.focus(),
+                d.activeElement == link && link.href.startsWith(d.URL + "#"))),
+            hidden: [...d.querySelectorAll("table, svg")].filter(x => x.checkVisibility()
+                && x.getBoundingClientRect().right > d.body.clientWidth + 1
+                && !x.parentNode.previousElementSibling?.matches(".narrow")).map(x => x.className),
+            broken: [...d.querySelectorAll("main *")].flatMap(x => [...x.childNodes])
+                .filter(node => node.nodeType == 3)
+                .flatMap(node => [...node.data.matchAll(/\d[\d,.]*[\d%]/g)].filter(found => {
+                    const range = d.createRange();
+                    range.setStart(node, found.index);
+                    range.setEnd(node, found.index + found[0].length);
+                    return range.getClientRects().length > 1;
+                }).map(found => found[0])),
         }))""",
     )
     in_notebook = seen.pop()
+    assert in_notebook["focusable"]
     assert (in_notebook["title"], in_notebook["images"]) == (seen[0]["title"], seen[0]["images"])
     for report, desk, phone in zip(reports, seen[::2], seen[1::2], strict=True):
         assert desk["title"] == html.unescape(re.search("<title>(.*)</title>", report.html)[1])
         assert len(desk["images"]) >= 3 and all(desk["images"])
         assert desk["verdict"] < 400 and desk["fetched"] == 0
         assert desk["spill"] == phone["spill"] == 0
+        assert desk["broken"] == phone["broken"] == desk["hidden"] == phone["hidden"] == []
+        assert desk["focusable"] and phone["focusable"]

@@ -4,13 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from pellucid.cli import console
-from pellucid.cli.options import (
-    DataFile,
-    ModelFile,
-    Reading,
-    output_path,
-    switch,
-)
+from pellucid.cli.options import DataFile, ModelFile, Reading, output_path, switch
 
 
 def report(
@@ -33,17 +27,17 @@ def report(
     DATA is a labelled table. Rows that the model was trained on never count as held-out.
     """
     from pellucid.explain.report import make_report
-    from pellucid.files import check_output, check_replaceable
-    from pellucid.network.heads import UNKNOWN
+    from pellucid.files import REPORT, check_earlier, check_output
+    from pellucid.network.heads import UNKNOWN, Classes
     from pellucid.network.loading import load
     from pellucid.network.schema.batches import read_rows
 
     output = output or model_file.with_suffix(".html")
     check_output(output, model_file, data)
-    check_replaceable(output, "<html", "a report")
+    check_earlier(output, REPORT)
     model = load(model_file)
     rows = read_rows(model, data, reading, labelled=True)
-    if model.task == "classification":  # a label that the model lacks is a mistake, not a gap
+    if isinstance(model.head, Classes):  # a label that the model lacks is a mistake, not a gap
         rows.y[rows.truth == UNKNOWN] = "not " + max(map(str, model.classes.labels), key=len)
     source = "" if str(data) == "-" else data.name
     page = make_report(model, rows.table, rows.y, source=source, show_rows=show_rows)

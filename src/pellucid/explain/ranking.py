@@ -65,15 +65,15 @@ def importance(model: Any, X: Any, y: Any = None) -> list[Importance]:
     {'torque': 0.41, 'speed': 0.27, 'temperature': 0.2, 'grade': 0.12}
     """
     model = as_model(model)
-    return rank_columns(model, model.values(X), y)
+    values = model.values(X)
+    return rank_columns(model, values, None if y is None else read_truth(model, y, len(values)))
 
 
-def rank_columns(model: Model, values: Array, y: Any) -> list[Importance]:
-    """`importance`, for rows of `Model.values`."""
+def rank_columns(model: Model, values: Array, truth: Array | None) -> list[Importance]:
+    """`importance`, for rows of `Model.values` with their class indices or quantities."""
     head, network = model.head, model.network
     if not len(values):
         raise ValueError("The table has no rows to rank the columns on.")
-    truth = None if y is None else read_truth(model, y, len(values))
     if truth is not None:
         known = truth != UNLABELLED if truth.ndim == 1 else ~np.isnan(truth).any(1)
         values, truth = (values[known], truth[known]) if known.any() else (values, None)

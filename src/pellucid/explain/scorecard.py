@@ -142,8 +142,10 @@ class CardList:
         if head.width > 2:
             caption = "The answer's lead over the next class, and its probability at most"
             return _chances(head, 0, caption, 0, math.inf)
-        k = int(np.argmin(self.model.record.class_rows or (1, 0)))
-        own, other = (_best_range(self.sheet.cards, head.labels[i]) for i in (k, 1 - k))
+        ranges = [_best_range(self.sheet.cards, label) for label in head.labels]
+        rarer = int(np.argmin(self.model.record.class_rows or (1, 0)))
+        k = 1 - rarer if ranges[rarer] == (0, 0) else rarer  # a blank card needs no adding up
+        own, other = ranges[k], ranges[1 - k]
         name, rival = class_text(head.labels[k]), class_text(head.labels[1 - k])
         lead = f"The total for {name}" if other == (0, 0) else f"The lead of {name} over {rival}"
         caption = f"{lead}, and the probability of {name}"

@@ -6,15 +6,26 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pellucid.files import replacing
-from pellucid.network.model import Model
+from pellucid.network.model import as_model
 
 
 @dataclass(frozen=True)
 class Report:
-    """A finished page. As the value of a notebook's cell, it shows itself."""
+    """A finished page. As the value of a notebook's cell, it shows itself.
+
+    Attributes
+    ----------
+    html : str
+    summary : str
+        The verdict, in one line.
+
+    Examples
+    --------
+    >>> make_report(model, X, y).save("pump.html")
+    """
 
     html: str = field(repr=False)
-    summary: str  # the verdict, in one line
+    summary: str
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the page. A failure leaves any earlier file whole."""
@@ -23,15 +34,17 @@ class Report:
 
     def _repr_html_(self) -> str:
         """A frame keeps the page's styles and the notebook's apart, and runs no script."""
+        # Without a base, the contents would link to the notebook's own address.
+        page = self.html.replace("<head>", '<head><base href="about:srcdoc">', 1)
         return (
             '<iframe title="Model report" sandbox="allow-same-origin" '
-            f'srcdoc="{html.escape(self.html)}" '
+            f'srcdoc="{html.escape(page)}" '
             'style="width:100%;height:820px;border:1px solid #dfe5ea"></iframe>'
         )
 
 
 def make_report(
-    model: Model,
+    model: Any,
     X: Any,
     y: Any,
     *,
@@ -39,13 +52,33 @@ def make_report(
     held_out: tuple[Any, Any] | None = None,
     show_rows: bool = False,
 ) -> Report:
-    """Report on a model, given labelled rows. `source` names their table.
+    """Write the page that a reviewer signs.
 
-    The verdict rests on the rows that are new to the model or, without those, on the score in its
-    fit record. For regression, `held_out` may give the (truth, predictions) behind that score.
-    Only `show_rows` puts single rows in the page: the worst mistakes and the smallest clusters.
+    Parameters
+    ----------
+    model : Model or fitted estimator
+    X : array, list of rows or data frame
+    y : array
+        Labels. The verdict rests on these rows or, if the model was trained on them, on the score
+        in its fit record.
+    source : str, optional
+        The table's name, for the heading.
+    held_out : (truth, predictions), optional
+        For quantities: the answers behind the recorded score, to plot in place of training rows.
+    show_rows : bool, default=False
+        Put single rows in the page: the worst mistakes, and the smallest clusters.
+
+    Returns
+    -------
+    Report
+
+    Examples
+    --------
+    >>> make_report(model, X_test, y_test).summary
+    'Model 6f1c0a9be2d4: held-out accuracy 97.2% on 900 rows, in 148 bytes.'
     """
     from pellucid.explain.report.evidence import gather
     from pellucid.explain.report.page import render
 
+    model = as_model(model)
     return Report(*render(model, gather(model, X, y), source, held_out, show_rows))

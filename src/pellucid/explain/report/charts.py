@@ -19,10 +19,12 @@ from pellucid.explain.report.colours import ACCENT, DESIGNS, GREY, INK, RAMP, WA
 from pellucid.explain.report.effects import Effect
 from pellucid.explain.wording import number
 from pellucid.network.layers import Array
-from pellucid.network.record import Score, Trial
-from pellucid.network.scoring import wilson
+from pellucid.network.record import Risk, Score, Trial
+from pellucid.network.uncertainty import wilson
 
 FONTS = "'Segoe UI', Lato, 'Helvetica Neue', Roboto, Arial, sans-serif"
+_DIGIT, _TITLE = 0.085, 0.32  # inches across a digit, and across the title of an axis
+_DASHED: dict[str, Any] = {"lw": 0.9, "ls": (0, (4, 3))}
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "pellucid",
@@ -52,6 +54,7 @@ def report_style() -> Iterator[None]:
 
 
 def _image(figure: Figure) -> str:
+    _make_room(figure)
     text = io.StringIO()
     blank = dict.fromkeys(("Date", "Creator", "Format", "Type"))
     figure.savefig(text, format="svg", metadata=blank, transparent=True)
@@ -59,6 +62,27 @@ def _image(figure: Figure) -> str:
     return (
         "data:image/svg+xml;base64," + base64.b64encode(svg[svg.index("<svg") :].encode()).decode()
     )
+
+
+def _make_room(figure: Figure) -> None:
+    """Move the plots right, and thin their ticks, until the longest numbers fit."""
+    plots, width = [axes for axes in figure.axes if axes.axison], figure.get_figwidth()
+    if not plots:
+        return
+    left = (_TITLE if plots[0].get_ylabel() else 0.1) + _longest_label(plots[0].yaxis)
+    across = _longest_label(plots[-1].xaxis)
+    for axes in plots:
+        box = axes.get_position()
+        start, stop = max(box.x0, left / width), min(box.x1, 1 - across / 2 / width)
+        axes.set_position((start, box.y0, stop - start, box.height))
+        if isinstance(ticks := axes.xaxis.get_major_locator(), MaxNLocator):
+            ticks.set_params(nbins=int(np.clip((stop - start) * width / (across + 0.2), 2, 6)))
+
+
+def _longest_label(axis: Any) -> float:
+    """In inches."""
+    labels = axis.get_major_formatter().format_ticks(axis.get_majorticklocs())
+    return _DIGIT * max(map(len, labels), default=0)
 
 
 def _panel(xlabel: str, ylabel: str, height: float = 3.3) -> tuple[Figure, Any]:
@@ -77,15 +101,46 @@ def _numbers(axis: Any, count: int = 5, percent: bool = False) -> None:
     )
 
 
-def calibration(score: Score) -> str:
-    figure, axes = _panel("Probability that the model gave its answer", "Answers that were right")
-    rows, sure, right = np.array(score.reliability).T
-    low, high = np.array([wilson(*band) for band in zip(right, rows, strict=True)]).T
-    start = max(0.0, np.floor(10 * min(sure.min(), right.min())) / 10 - 0.1)
-    axes.plot([start, 1], [start, 1], color=GREY, lw=0.8, ls=(0, (4, 3)))
-    axes.vlines(sure, low, high, color=ACCENT, lw=1.2, alpha=0.4)
-    axes.scatter(sure, right, 14 + 170 * np.sqrt(rows / rows.sum()), ACCENT, lw=0, clip_on=False)
-    axes.set(xlim=(start, 1.02), ylim=(min(start, low.min()), 1.02))
+def calibration(bands: dict[str, Sequence[tuple[int, float, float]]]) -> str:
+    """By colour: each band's rows, their mean probability and the share that came true."""
+    figure, axes = _panel("Probability that the model gave", "Share that came true")
+    for colour, own in bands.items():
+        rows, stated, observed = np.array(own).T
+        low, high = np.array([wilson(*band) for band in zip(observed, rows, strict=True)]).T
+        axes.vlines(stated, low, high, color=colour, lw=1.2, alpha=0.4 / len(bands) ** 0.5)
+        axes.scatter(stated, observed, 12 + 130 * np.sqrt(rows / rows.sum()), colour, lw=0)
+    shares = np.concatenate([np.array(own)[:, 1:] for own in bands.values()])
+    start, stop = np.clip([shares.min() - 0.05, 1.2 * shares.max() + 0.01], 0, 1)
+    axes.plot([start, stop], [start, stop], color=GREY, **_DASHED)
+    return _shares_image(figure, axes, start, stop)
+
+
+def roc(risks: dict[str, Risk], decisions: dict[str, tuple[float, float]]) -> str:
+    """By colour: each class's curve, and the false alarms and recall of the model's decision."""
+    figure, axes = _panel("False alarms, of the other rows", "Found (recall)")
+    axes.plot([0, 1], [0, 1], color=GREY, **_DASHED)
+    for colour, risk in risks.items():
+        false_alarms, found = np.r_[0, risk.false_alarms], np.r_[0, risk.found]
+        axes.plot(false_alarms / risk.others, found / risk.rows, color=colour, lw=1.7)
+        axes.plot(*decisions[colour], "o", color=colour, ms=7, mec="white")
+    return _shares_image(figure, axes, 0, 1)
+
+
+def precision_recall(risks: dict[str, Risk]) -> str:
+    figure, axes = _panel("Found (recall)", "Flags that are right (precision)")
+    for colour, risk in risks.items():
+        flagged = np.add(risk.found, risk.false_alarms)
+        found, flagged = np.array(risk.found)[flagged > 0], flagged[flagged > 0]
+        precision = found / flagged
+        recall = np.r_[0, found] / risk.rows
+        axes.step(recall, np.r_[precision[0], precision], color=colour, lw=1.7, where="pre")
+        axes.axhline(risk.rows / (risk.rows + risk.others), color=colour, **_DASHED)
+    return _shares_image(figure, axes, 0, 1)
+
+
+def _shares_image(figure: Figure, axes: Any, start: float, stop: float) -> str:
+    limits = start - 0.025 * (stop - start), stop + 0.025 * (stop - start)
+    axes.set(xlim=limits, ylim=limits)
     _numbers(axes.xaxis, 6, percent=True)
     _numbers(axes.yaxis, 6, percent=True)
     return _image(figure)
@@ -166,7 +221,7 @@ def fit(truth: Array, answers: Array) -> str:
         norm=LogNorm(),
         lw=0.2,
     )
-    axes.plot([low, high], [low, high], color=WARM, lw=1, ls=(0, (4, 3)))
+    axes.plot([low, high], [low, high], color=WARM, **_DASHED)
     axes.set(xlim=(low, high), ylim=(low, high))
     return _image(figure)
 
@@ -183,7 +238,7 @@ def errors(truth: Array, answers: Array) -> str:
     axes.fill_between(x, spread[0], spread[4], color=ACCENT, alpha=0.14, lw=0)
     axes.fill_between(x, spread[1], spread[3], color=ACCENT, alpha=0.25, lw=0)
     axes.plot(x, spread[2], color=ACCENT, lw=1.6)
-    axes.axhline(0, color=WARM, lw=1, ls=(0, (4, 3)))
+    axes.axhline(0, color=WARM, **_DASHED)
     return _image(figure)
 
 
@@ -194,19 +249,21 @@ def _span(values: Array) -> tuple[float, float]:
 
 
 def effect(shown: Effect, colours: dict[int, str], classifies: bool) -> str:
-    """The mean answer above, and the column's input curve below."""
+    """The mean answer above, and below it the column's input curve if it has one."""
     figure = Figure((3, 2.5))
-    top, bottom = figure.add_axes((0.2, 0.38, 0.75, 0.59)), figure.add_axes((0.2, 0.1, 0.75, 0.2))
+    base = 0.1 if shown.curve is None else 0.38
+    top = figure.add_axes((0.2, base, 0.75, 0.97 - base))
     for k, line in shown.lines.items():
         top.plot(shown.places, line, color=colours[k], lw=1.7)
     _numbers(top.yaxis, 4, percent=classifies)
     top.set_ylim(shown.limits)
     if shown.curve is not None:
+        bottom = figure.add_axes((0.2, 0.1, 0.75, 0.2), yticks=[])
         bottom.plot(*shown.curve, color=GREY, lw=1.3)
-    bottom.set_yticks([])
-    bottom.margins(y=0.12)
-    bottom.set_ylabel("Input\ncurve", rotation=0, ha="right", va="center")
-    for axes, labels in ((top, [""] * len(shown.ticks)), (bottom, shown.ticks.values())):
-        axes.set_xticks(list(shown.ticks), labels)
+        bottom.margins(y=0.12)
+        bottom.set_ylabel("Input\ncurve", rotation=0, ha="right", va="center")
+    for axes in figure.axes:
+        last = axes is figure.axes[-1]
+        axes.set_xticks(list(shown.ticks), [x if last else "" for x in shown.ticks.values()])
         axes.set_xlim(shown.places[0], shown.places[-1])
     return _image(figure)

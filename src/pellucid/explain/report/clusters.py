@@ -11,14 +11,16 @@ import numpy as np
 from pellucid.explain.report.evidence import Rows
 from pellucid.explain.report.neighbours import lay_out
 from pellucid.explain.report.privacy import has_distinct
-from pellucid.explain.report.words import cell, percent
+from pellucid.explain.report.words import cell, short_labels
 from pellucid.network.clusters import cluster_classes
 from pellucid.network.heads import Classes
 from pellucid.network.layers import Array, Dense, Distance
 from pellucid.network.model import Model
+from pellucid.text import percent
 
 _MOST_PROFILES = 500
 _MOST_PINS, _MOST_IN_LEGEND = 40, 10
+_PIN_WIDTH = 18  # characters
 _TRAITS = 4
 _MAP_ROWS = 500, 780  # with few classes, and with many
 
@@ -132,7 +134,7 @@ def draw_map(model: Model, rows: Rows, won: Array | None, shares: Array) -> Map:
         points = inputs * np.sqrt(shares[owners])
     places = lay_out(points) * (0.94, 0.9) + (0.03, 0.05)
     if isinstance(model.head, Classes) and model.head.width > _MOST_IN_LEGEND:
-        names = list(map(str, model.head.labels))
+        names = short_labels(model.head.labels, _PIN_WIDTH)
         return Map(sample, places, _pins(places, sample.truth, names), marks_classes=True)
     numbers = list(map(str, range(cluster_count(model))))
     return Map(sample, places, [] if won is None else _pins(places, won[chosen], numbers))

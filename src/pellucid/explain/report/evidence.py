@@ -6,17 +6,17 @@ from typing import Any, Literal
 import numpy as np
 
 from pellucid.explain.truth import read_truth
-from pellucid.network.heads import UNKNOWN, Classes
+from pellucid.network.heads import UNKNOWN, UNLABELLED, Classes
 from pellucid.network.layers import Array
 from pellucid.network.model import Model
-from pellucid.network.overlap import overlap
+from pellucid.network.overlap import Overlap, training_overlap
 from pellucid.network.record import Score
 from pellucid.network.schema import cells
-from pellucid.network.scoring import Basis, score_classes, score_quantities, with_unknown_classes
 
-Standing = Literal["new", "training", "unknown"]
+# "unchecked" rows are not the training table, but too few to tell from a part of it. Of "unknown"
+# rows the model can say nothing, since it has no sketch.
+Standing = Literal["new", "unchecked", "training", "unknown"]
 
-_FEWEST_NEW = 30  # among training rows, fewer new ones than this make no verdict
 _MOST_CELLS = 2**25  # of inputs and outputs; a larger table is sampled
 
 
@@ -24,11 +24,10 @@ _MOST_CELLS = 2**25  # of inputs and outputs; a larger table is sampled
 class Rows:
     """Labelled rows, with the model's answers: class indices (n,) or quantities (n, targets)."""
 
-    X: Any
-    y: Array
     values: Array
     truth: Array
     answers: Array
+    statuses: Array  # indices into STATUSES
 
     def __len__(self) -> int:
         return len(self.values)
@@ -45,61 +44,65 @@ class Rows:
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """`rows` are all new to the model, or are training rows, or the model cannot tell."""
+    """The rows given for a report, and what they can show."""
 
     rows: Rows
     standing: Standing
-    score: Score  # the verdict's
-    other: Score | None  # the fit's if the rows are new, and otherwise theirs
+    overlap: Overlap
+    own: Score  # on those rows
+    recorded: Score | None  # the fit's
     offered: int  # the table's rows
     read: int  # fewer, if it was sampled
     unlabelled: int
     unknown: int  # rows of classes that the model lacks
-    left_out: int = 0  # rows that may have been trained on
-    doubt: int = 0  # how many training rows the check could have missed
+
+    @property
+    def from_fit(self) -> bool:
+        """Whether the verdict is the fit's score, as these rows may have been trained on."""
+        return self.standing in ("training", "unknown") and self.recorded is not None
+
+    @property
+    def score(self) -> Score:
+        """The verdict's."""
+        return self.recorded if self.recorded and self.from_fit else self.own
 
 
 def gather(model: Model, X: Any, y: Any) -> Evidence:
-    table, recorded = cells.as_table(X), model.record.score
+    table, head = cells.as_table(X), model.head
     if not (offered := len(table)):
         raise ValueError("A report needs labelled rows, but the table has none.")
     truth = read_truth(model, y, offered)
-    if offered > (most := _MOST_CELLS // (len(model.columns) + model.head.width)):
+    if offered > (most := _MOST_CELLS // (len(model.columns) + head.width)):
         chosen = _drawn(offered, most)
         table, truth = table[chosen], truth[chosen]
-    rows = _answered(model, table, truth)
-    unknown = int((truth == UNKNOWN).sum()) if isinstance(model.head, Classes) else 0
-    counts = offered, len(table), len(table) - len(rows) - unknown, unknown
-    new, doubt = overlap(model.record.seen, rows.values)
-    if new.all() or new.sum() >= _FEWEST_NEW:
-        rows = rows.where(new)
-        score = with_unknown_classes(_score(model, rows, "held-out"), unknown)
-        return Evidence(rows, "new", score, recorded, *counts, int((~new).sum()), doubt)
-    own = _score(model, rows, "in-sample")
-    other = own if recorded and recorded.basis != "in-sample" else None
-    standing: Standing = "training" if model.record.seen else "unknown"
-    return Evidence(rows, standing, recorded or own, other, *counts)
+    labelled = truth != UNLABELLED if isinstance(head, Classes) else np.isfinite(truth).all(1)
+    if not labelled.any():
+        raise ValueError("A report needs labelled rows, but every row's label is missing.")
+
+    values = model.values(table)
+    scores = model.network.outputs(values)
+    said, statuses = head.predictions(scores, truth), np.zeros(len(values), np.intp)
+    if model.guard:
+        statuses = model.guard.statuses(values, scores)
+        said = said._replace(flagged=statuses > 0)
+    known = truth > UNKNOWN if isinstance(head, Classes) else labelled
+    rows = Rows(values, truth, said.answers, statuses).where(known)
+
+    overlap = training_overlap(model, values[labelled], truth[labelled])
+    standing = _standing(model, overlap)
+    scorer = head.scorer().add(said.take(labelled))
+    own = scorer.score("held-out" if standing == "new" else "in-sample", "the rows given")
+    counts = offered, len(table), len(table) - own.rows, own.rows - len(rows)
+    return Evidence(rows, standing, overlap, own, model.record.score, *counts)
+
+
+def _standing(model: Model, overlap: Overlap) -> Standing:
+    if overlap.share:
+        return "training"
+    if overlap.at_most < 1:
+        return "new"
+    return "unchecked" if model.record.seen else "unknown"
 
 
 def _drawn(n_rows: int, count: int) -> Array:
     return np.sort(np.random.default_rng(0).choice(n_rows, count, replace=False))
-
-
-def _answered(model: Model, table: Any, truth: Array) -> Rows:
-    values = model.values(table)
-    if isinstance(model.head, Classes):
-        known, answers = truth >= 0, model.network.winners(values)
-        labels = model.classes_[truth]
-    else:
-        known, answers = np.all(np.isfinite(truth), 1), model.predict(table).reshape(truth.shape)
-        labels = truth
-    if not known.any():
-        raise ValueError("A report needs labelled rows, but every row's label is missing.")
-    return Rows(table, labels, values, truth, answers).where(known)
-
-
-def _score(model: Model, rows: Rows, basis: Basis) -> Score:
-    split = "the rows given"
-    if isinstance(model.head, Classes):
-        return score_classes(rows.truth, rows.answers, model.predict_proba(rows.X), basis, split)
-    return score_quantities(rows.truth, rows.answers, basis, split)

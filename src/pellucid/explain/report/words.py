@@ -1,33 +1,52 @@
 """Figures and cells as the report spells them."""
 
 import math
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 
 from pellucid.explain import wording
 from pellucid.network.record import Score
 from pellucid.network.schema.column import QUANTILES, Column, ColumnSummary
+from pellucid.text import percent
 
-
-def percent(share: float, places: int = 1) -> str:
-    """Only all is 100%, and only none is 0%."""
-    if share in (0, 1):
-        return f"{share:.0%}"
-    step = 10.0 ** -(places + 2)
-    if share > 1 - step / 2:
-        return f">{1 - step:.{places}%}"
-    return f"<{step:.{places}%}" if share < step / 2 else f"{share:.{places}%}"
+_LEAST_HEAD = 6  # characters kept of the start of a name
 
 
 def figure(value: float, score: Score) -> str:
     """A value on the scale of this score's metric."""
-    if score.metric == "accuracy":
-        return percent(value)
-    return ">0.999" if 0.9995 <= value < 1 else f"{value:.3f}".replace("-", "−")
+    return percent(value) if score.metric == "accuracy" else decimal(value)
 
 
-def count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 'es' if noun.endswith('s') else 's'}"
+def decimal(value: float) -> str:
+    """Three places, or more where those would round it up to one."""
+    places = 3 if value >= 1 or value < 0.999 else 2 + int(-math.log10(1 - value))
+    return f"{value:z.{places}f}".replace("-", "−") if places <= 7 else ">0.999999"
+
+
+def short_labels(names: Sequence[object], width: int) -> list[str]:
+    """Names cut to `width`. Those that begin alike keep the part where they differ."""
+
+    def cut(text: str, room: int) -> str:
+        return text if len(text) <= room else text[: room - 1] + "…"
+
+    texts, alike = list(map(str, names)), defaultdict(list)
+    for text in texts:
+        alike[cut(text, width)].append(text)
+    labels = []
+    for text in texts:
+        group = alike[cut(text, width)]
+        if len(group) > 1:
+            shared = os.path.commonprefix(group)  # noqa: RUF071 (these are not paths)
+            start = len(shared) - len(re.split(r"[\W_]", shared[-width // 3 :])[-1])
+            tail = cut(text[start:], width - _LEAST_HEAD)
+            text = cut(text, width - len(tail)) + tail
+        labels.append(cut(text, width))
+    times = Counter(labels)
+    return [x if times[x] == 1 else f"{cut(x, width - 4)} #{k + 1}" for k, x in enumerate(labels)]
 
 
 def is_code(label: object) -> bool:
@@ -54,7 +73,7 @@ def usual_values(column: Column, summary: ColumnSummary) -> tuple[str, str]:
     if summary.shares:
         ranked = sorted(zip(summary.shares, column.categories, strict=True), reverse=True)
         listed = ", ".join(f"{name} ({percent(share, 0)})" for share, name in ranked[:4])
-        return listed + f" and {len(ranked) - 4} more" * (len(ranked) > 4), ""
+        return (f"{listed} and {len(ranked) - 4:,} more" if ranked[4:] else listed), ""
     if not summary.quantiles:
         return "", ""
     low, middle, high = (summary.quantiles[QUANTILES.index(q)] for q in (0.05, 0.5, 0.95))

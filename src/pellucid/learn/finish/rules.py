@@ -141,9 +141,9 @@ class _List:
         return Box(allowed, np.zeros(len(sizes)), np.empty(len(self.answers), bool))
 
     def mark_risks(self, scores: Array, truth: Array) -> None:
-        """If the ELSE takes most rows of the other classes, box those that the network doubts."""
+        """If the ELSE takes most rows of the rarer classes, box those that the network doubts."""
         others, left = self.weights * (truth != self.otherwise), self.first() == len(self.rules)
-        if 2 * others[left].sum() <= others.sum():
+        if 2 * others[left].sum() <= others.sum() or 2 * others.sum() > self.weights.sum():
             return
         risk = np.delete(scores, self.otherwise, 1).max(1) - scores[:, self.otherwise]
         order = np.flatnonzero(left)[np.argsort(-risk[left], kind="stable")]
