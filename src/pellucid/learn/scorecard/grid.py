@@ -1,0 +1,142 @@
+"""What a line may say: each column's round limits or its categories, and rows sorted into them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from pellucid.kernels.scorecard import Bins, roundest
+from pellucid.learn.data import Data
+from pellucid.learn.scorecard.tuning import TUNING
+from pellucid.network.layers import Array
+from pellucid.network.schema.column import Column
+
+START = -1  # in the place of a feature: a card's starting points
+_BLUR = 2.0**-23  # float32 holds a number to this share of it
+_HEADROOM = 0.02  # of a column's range: how far past its top the last limit may lie
+
+
+class Term(NamedTuple):
+    """A card's start, or a line: a step above limit `low`, a slope to `high`, or some bins."""
+
+    card: int
+    feature: int = START
+    low: int = 0
+    high: int = 0
+    named: tuple[int, ...] = ()
+
+
+class Feature(NamedTuple):
+    column: int
+    kind: Literal["number", "gap", "category"]
+    raw: Array  # the limits in the user's units; for a category, its codes
+    limits: Array  # as the network reads them
+    digits: Array
+    usual: int = 0  # the limit that a gap counts as: about the median
+
+    def read(self, values: Array) -> Array:
+        """Rows of `Data.values` as this feature's numbers, with no gaps."""
+        own = values[:, self.column]
+        if self.kind == "gap":
+            return np.asarray(np.isnan(own), np.float32)
+        return np.where(np.isnan(own), -1 if self.kind == "category" else self.limits[self.usual], own)
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Some rows, as each feature sees them."""
+
+    features: list[Feature]
+    numbers: Array  # float32 (features, rows)
+
+    @classmethod
+    def of(cls, features: list[Feature], values: Array) -> "Grid":
+        return cls(features, np.array([feature.read(values) for feature in features], np.float32))
+
+    @cached_property
+    def binned(self) -> Array:
+        pairs = zip(self.features, self.numbers, strict=True)
+        return np.array([feature.limits.searchsorted(x) for feature, x in pairs], np.uint16)
+
+    @cached_property
+    def bins(self) -> Bins:
+        limits, centres = [], []
+        for feature, numbers, binned in zip(self.features, self.numbers, self.binned, strict=True):
+            middle, size = float(feature.limits[feature.usual]), len(feature.limits) + 1
+            counts = np.bincount(binned, minlength=size).clip(1)
+            centres.append(np.bincount(binned, numbers.astype(float) - middle, size) / counts)
+            limits.append(np.append(feature.limits.astype(float) - middle, np.inf))
+        return Bins(
+            starts=np.cumsum([0, *map(len, limits)]),
+            categorical=np.array([feature.kind == "category" for feature in self.features]),
+            limits=np.concatenate(limits),
+            centres=np.concatenate(centres),
+            digits=np.concatenate([np.append(feature.digits, 0) for feature in self.features]),
+        )
+
+    def share(self, term: Term) -> Array:
+        """The share of a term's points that each row gets."""
+        if term.feature == START:
+            return np.ones(self.numbers.shape[1], np.float32)
+        numbers, limits = self.numbers[term.feature], self.features[term.feature].limits
+        if term.named:
+            flags = np.zeros(len(limits) + 1, np.float32)
+            flags[list(term.named)] = 1
+            return flags.take(self.binned[term.feature])
+        low, high = limits[term.low], limits[term.high]
+        if low == high:
+            return np.asarray(numbers > low, np.float32)
+        return np.asarray((np.minimum(np.maximum(numbers, low), high) - low) / (high - low))
+
+    def digits(self, term: Term) -> float:
+        """How much there is to read on a line, as `kernels.scorecard.find_lines` counts it."""
+        if term.named:
+            return len(term.named) - 1
+        digits = self.features[term.feature].digits
+        return float(digits[term.low] + (digits[term.high] + 1 if term.high > term.low else 0))
+
+
+def plan_features(data: Data) -> list[Feature]:
+    """A feature for each usable column, and one for each number's gaps.
+
+    A category's gaps get none: the network cannot tell them from unknown values, as a page would.
+    """
+    features = []
+    for j in data.usable:
+        column, values = data.columns[j], data.values[:, j]
+        present = np.sort(values[~np.isnan(values)])
+        if column.kind == "category":
+            codes = np.arange(len(column.categories), dtype=np.float32) - 1
+            features += [Feature(j, "category", codes, codes, 0 * codes)] if len(codes) else []
+            continue
+        if len(present) and present[0] < present[-1]:
+            features.append(_number(j, column, present))
+        if 0 < len(present) < len(values):
+            features.append(_gap(j))
+    return features or [_gap(data.usable[0])]
+
+
+def _gap(j: int) -> Feature:
+    zero = np.zeros(1, np.float32)
+    return Feature(j, "gap", zero, zero, zero)
+
+
+def _number(j: int, column: Column, ordered: Array) -> Feature:
+    """The roundest limit between each quantile and the next, and one at the top."""
+    marks = np.unique(ordered)
+    if len(marks) > TUNING.limits:
+        ranks = (1 - np.cos(np.linspace(0, np.pi, TUNING.limits))) / 2  # closer in the tails
+        ranks = (ranks + np.linspace(0, 1, TUNING.limits)) / 2
+        quantiles = ordered[np.rint(ranks * (len(ordered) - 1)).astype(np.intp)]
+        marks = np.unique(np.append(quantiles, marks[:: len(marks) // 16]))
+    marks = marks.astype(float)
+    ends = np.append(marks, marks[-1] + _HEADROOM * (marks[-1] - marks[0]))
+    ends = (ends - _BLUR * abs(ends)) / column.scale + column.offset
+    raw, steps = roundest(ends[:-1], ends[1:])
+    limits, kept = np.unique(np.float32((raw - column.offset) * column.scale), return_index=True)
+    first, median, third = ordered[len(ordered) * np.array([1, 5, 9]) // 10].astype(float)
+    spread = (third - first or marks[-1] - marks[0]) / column.scale
+    digits = np.log10(np.maximum(spread / steps[kept], 1))
+    usual = min(int(limits.searchsorted(median)), len(limits) - 1)
+    return Feature(j, "number", raw[kept], limits, digits, usual)
