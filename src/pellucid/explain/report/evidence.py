@@ -75,7 +75,7 @@ def gather(model: Model, X: Any, y: Any) -> Evidence:
     if offered > (most := _MOST_CELLS // (len(model.columns) + head.width)):
         chosen = _drawn(offered, most)
         table, truth = table[chosen], truth[chosen]
-    labelled = truth != UNLABELLED if isinstance(head, Classes) else np.isfinite(truth).all(1)
+    labelled = truth != UNLABELLED if isinstance(head, Classes) else np.all(np.isfinite(truth), 1)
     if not labelled.any():
         raise ValueError("A report needs labelled rows, but every row's label is missing.")
 

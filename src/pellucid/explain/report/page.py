@@ -93,7 +93,7 @@ def render(
         worst=_worst(model, rows) if show_rows else None,
     )
     metric = "accuracy" if score.metric == "accuracy" else "R²"
-    basis = "training" if score.basis == "in-sample" else score.basis
+    basis: str = "training" if score.basis == "in-sample" else score.basis
     if evidence.standing in ("unchecked", "unknown") and not evidence.from_fit:
         basis = "unchecked"
     return page.lstrip(), (
