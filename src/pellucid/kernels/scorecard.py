@@ -200,7 +200,9 @@ def find_lines(
                 for side in (-1.0, 1.0):  # name those that pull most one way, then the other
                     for b in range(size):
                         weight = histogram[b, 2 * k + 1]
-                        means[b] = side * (histogram[b, 2 * k] - weight * g / h) / (weight + damping)
+                        means[b] = (
+                            side * (histogram[b, 2 * k] - weight * g / h) / (weight + damping)
+                        )
                     named_g = named_h = 0.0
                     before, count = best, 0
                     for rank in range(min(most_named, size - 1)):

@@ -33,7 +33,9 @@ class Problem:
     ridge: float
 
     @classmethod
-    def of(cls, lesson: Lesson, features: list[Feature], directions: Mapping[int, int]) -> "Problem":
+    def of(
+        cls, lesson: Lesson, features: list[Feature], directions: Mapping[int, int]
+    ) -> "Problem":
         """`directions` is by column: 1 if the last class or the quantity may only rise with it."""
         count, classifies = len(lesson.values), lesson.classifies
         rows = np.arange(count + -count % TILE) % count

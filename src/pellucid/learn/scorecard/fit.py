@@ -4,13 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
-from pellucid.errors import setting
 from pellucid.learn.data import Data, Job, Stream
 from pellucid.learn.prototype.growth import fit_refined
 from pellucid.learn.scorecard.draft import Draft, Problem
-from pellucid.learn.scorecard.grid import Feature, plan_features
+from pellucid.learn.scorecard.grid import plan_features
 from pellucid.learn.scorecard.growth import resized
 from pellucid.learn.scorecard.rounding import rounded_cards
 from pellucid.learn.scorecard.tuning import TUNING
@@ -20,7 +17,9 @@ from pellucid.network.cards import build_network
 from pellucid.network.graph import Network
 
 
-def fit_scorecard(max_lines: int | None, directions: Mapping[int, int], data: Data, job: Job) -> Fit:
+def fit_scorecard(
+    max_lines: int | None, directions: Mapping[int, int], data: Data, job: Job
+) -> Fit:
     features = plan_features(data.sample(TUNING.finishing_rows, job.rng(Stream.SCORECARD)))
     teachers = []
     if data.classifies and len(data) <= TUNING.taught_rows:
@@ -29,7 +28,9 @@ def fit_scorecard(max_lines: int | None, directions: Mapping[int, int], data: Da
 
     def pose(part: Data, teacher: Teacher | None, most_rows: int) -> Problem:
         rng = job.rng(Stream.TEACHING)
-        lesson = lesson_from(part.sample(most_rows, rng), teacher, TUNING.teacher_share, TUNING.padded_rows, rng)
+        lesson = lesson_from(
+            part.sample(most_rows, rng), teacher, TUNING.teacher_share, TUNING.padded_rows, rng
+        )
         return Problem.of(lesson, features, directions)
 
     def network_of(draft: Draft) -> Network:
@@ -46,7 +47,9 @@ def fit_scorecard(max_lines: int | None, directions: Mapping[int, int], data: Da
             draft = resized(draft, size, job)
             yield Stage(network_of(draft), size, partial(finish, draft, size))
 
-    return choose_size(data, job, {"cards": lambda part, job, _: stages(part, next(waiting, None), job)})
+    return choose_size(
+        data, job, {"cards": lambda part, job, _: stages(part, next(waiting, None), job)}
+    )
 
 
 def _sizes(max_lines: int | None, data: Data) -> list[int]:

@@ -40,7 +40,9 @@ class Feature(NamedTuple):
         own = values[:, self.column]
         if self.kind == "gap":
             return np.asarray(np.isnan(own), np.float32)
-        return np.where(np.isnan(own), -1 if self.kind == "category" else self.limits[self.usual], own)
+        return np.where(
+            np.isnan(own), -1 if self.kind == "category" else self.limits[self.usual], own
+        )
 
 
 @dataclass(frozen=True, eq=False)

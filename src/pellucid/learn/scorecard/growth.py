@@ -73,11 +73,17 @@ def _with_lines(draft: Draft, count: int) -> Draft:
     """Shortlist lines by their own gain, and take those that gain most with all else refitted."""
     problem, cards = draft.problem, np.arange(len(draft.owners))
     if problem.classifies and len(cards) == 2:  # one card says it all: that of the rarer class
-        cards = cards[-1:] if problem.targets[1] @ problem.weights <= 0.55 * problem.weights.sum() else cards[:1]
+        cards = (
+            cards[-1:]
+            if problem.targets[1] @ problem.weights <= 0.55 * problem.weights.sum()
+            else cards[:1]
+        )
     found = _search(draft, draft.pulls[0][cards], draft.pulls[1][cards], draft.owners[cards])
     best = np.argsort(-found.gains, None, "stable")[: TUNING.shortlist + 2 * count]
     places = np.transpose(np.unravel_index(best[found.gains.flat[best] > 0], found.gains.shape))
-    lines = [_term(problem, found, (f, k, kind), int(cards[k]), f) for f, k, kind in places.tolist()]
+    lines = [
+        _term(problem, found, (f, k, kind), int(cards[k]), f) for f, k, kind in places.tolist()
+    ]
     if not (lines := [line for line in lines if line not in draft.terms]):
         return draft
 
@@ -90,7 +96,9 @@ def _with_lines(draft: Draft, count: int) -> Draft:
     prices = draft.digit_price * np.array([problem.grid.digits(line) for line in lines])
     chosen: list[int] = []
     for _ in range(count):
-        gains = 0.5 * (pull * (pull * signs <= 0)) ** 2 / left.diagonal().clip(problem.ridge) - prices
+        gains = (
+            0.5 * (pull * (pull * signs <= 0)) ** 2 / left.diagonal().clip(problem.ridge) - prices
+        )
         gains[chosen] = 0
         if gains[new := int(gains.argmax())] <= 0:
             break
@@ -164,7 +172,9 @@ def _with_line_moved(draft: Draft, t: int) -> Draft:
         totals, change = draft.totals.copy(), np.float32(points) * (1 - 2 * share)
         totals[term.card] += change
         rise = (problem.compete(totals, draft.owners)[2] - draft.outcome[2]) * problem.weights
-        curvature = np.maximum(2 * (rise - gradient * change) / np.float32(points**2 + 1e-4), curvature / 4)
+        curvature = np.maximum(
+            2 * (rise - gradient * change) / np.float32(points**2 + 1e-4), curvature / 4
+        )
     without = gradient - curvature * np.float32(points) * share
     found = _search(draft, without[None], curvature[None], draft.owners[[term.card]], term.feature)
     best, price = draft, draft.digit_price

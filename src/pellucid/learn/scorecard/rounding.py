@@ -1,6 +1,5 @@
 """From a draft to the cards that are printed: whole points, and slopes of two or three digits."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 
