@@ -36,6 +36,15 @@ class Segments(NamedTuple):
 
 
 @inline
+def count_curves(segments: Segments) -> int:
+    """The inputs up to the last that has segments. The flags after it need no gradient."""
+    count = len(segments.starts) - 1
+    while count and segments.starts[count - 1] == segments.starts[count]:
+        count -= 1
+    return count
+
+
+@inline
 def curves_forward(positions: Floats, segments: Segments, out: Floats) -> None:
     """Summed as hinges, max(p, i), which cost half of what the clips would."""
     starts, means, rises = segments.starts, segments.means, segments.rises

@@ -3,7 +3,20 @@
 import numpy as np
 
 from pellucid.kernels.jit import inline
-from pellucid.kernels.vector import TILE, Floats, fma, load, load_at, splat, store, store_at, total
+from pellucid.kernels.rows import SIDE, totals
+from pellucid.kernels.vector import (
+    TILE,
+    Floats,
+    Vector,
+    fma,
+    folded,
+    load,
+    load_at,
+    splat,
+    store,
+    store_at,
+    total,
+)
 
 PART = 16  # lanes handled at once, so that four units' sums stay in registers
 _DEPTH = 96  # inputs handled at once, so that they stay in the first cache
@@ -49,8 +62,29 @@ def add_weight_gradient(x: Floats, upstream: Floats, gradient: Floats) -> None:
     n_out, n_in = gradient.shape
     for k in range(n_out):
         g, row = load(upstream, k), gradient[k]
-        for j in range(n_in):
+        for j in range(0, n_in - n_in % SIDE, SIDE):
+            products = (
+                folded(g * load(x, j), SIDE),
+                folded(g * load(x, j + 1), SIDE),
+                folded(g * load(x, j + 2), SIDE),
+                folded(g * load(x, j + 3), SIDE),
+                folded(g * load(x, j + 4), SIDE),
+                folded(g * load(x, j + 5), SIDE),
+                folded(g * load(x, j + 6), SIDE),
+                folded(g * load(x, j + 7), SIDE),
+            )
+            store_at(row, j, load_at(row, j, SIDE) + totals(products))
+        for j in range(n_in - n_in % SIDE, n_in):
             row[j] += total(g * load(x, j))
+
+
+@inline
+def weighted_total(x: Floats, weights: Floats, bias: float) -> Vector:
+    """bias + weights @ x, for one unit."""
+    value = splat(bias, TILE)
+    for j in range(len(weights)):
+        value = fma(load(x, j), weights[j], value)
+    return value
 
 
 @inline

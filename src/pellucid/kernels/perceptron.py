@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pellucid.kernels.curves import Segments, curves_backward, curves_forward
-from pellucid.kernels.dense import PART, add_weight_gradient, fill, multiply
+from pellucid.kernels.dense import PART, fill, multiply
 from pellucid.kernels.jit import inline, kernel
 from pellucid.kernels.optimiser import GRADIENT, VALUE, adam, classic
 from pellucid.kernels.rows import arrange, noise_at, transpose
@@ -157,7 +157,10 @@ def _backward(state: Floats, net: Layout, scratch: Scratch, n_rows: int, to_inpu
         start, stop, shape = _place(net.layers[i])
         delta, gradient = back[n_in + 1 :], state[GRADIENT, start:stop].reshape(shape)
         if n_out <= _NARROW and n_rows == TILE:
-            add_weight_gradient(delta, x, gradient[:, :n_out])
+            for k in range(n_out):
+                g = load(delta, k)
+                for j in range(n_in + 1):
+                    gradient[j, k] += total(load(x, j) * g)
         else:
             turned = scratch.turned[: TILE * padded(n_out)].reshape((TILE, -1))
             transpose(delta, scratch.units[:n_out], n_rows, turned)

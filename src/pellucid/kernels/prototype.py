@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pellucid.kernels.curves import Segments, curves_backward, curves_forward
+from pellucid.kernels.curves import Segments, count_curves, curves_backward, curves_forward
 from pellucid.kernels.dense import add_products, add_weight_gradient, fill
 from pellucid.kernels.jit import inline, kernel
 from pellucid.kernels.optimiser import adam
@@ -206,7 +206,7 @@ def train(
     gains = rest[2 * slots :]
     space, to_space = x[net.first :], to_x[net.first :]
     fill(per_class, 2 * n_classes + 2 * padded, 0.0)
-    seed = np.int64(step)
+    seed, n_curves = np.int64(step), count_curves(net.segments)
     ranges = np.zeros((2, padded), np.float32)
 
     for b in range(len(rates)):
@@ -285,9 +285,8 @@ def train(
                     to_space[j, i] = back[j]
                     back[j] = 0.0
             add_weight_gradient(x, to_x[n_in:], net.projection_gradient)
-            if len(net.segments.rises):
-                add_products(to_x[n_in:], net.projection.T, to_x)
-                curves_backward(positions, net.segments, to_x)
+            add_products(to_x[n_in:], net.projection.T[:n_curves], to_x)
+            curves_backward(positions, net.segments, to_x)
         if not len(survey):
             _finish_gradient(net)
             adam(state, step + b + 1, rates[b], 1.0 / ((stop - start) * TILE))

@@ -8,19 +8,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pellucid.kernels.curves import Segments, curves_backward, curves_forward
-from pellucid.kernels.dense import add_products, add_weight_gradient, fill
+from pellucid.kernels.curves import Segments, count_curves, curves_backward, curves_forward
+from pellucid.kernels.dense import add_products, add_weight_gradient, fill, weighted_total
 from pellucid.kernels.jit import inline, kernel
 from pellucid.kernels.optimiser import adam
+from pellucid.kernels.rows import SIDE
 from pellucid.kernels.training import class_error, next_noise, softmax
-from pellucid.kernels.units import GAUSSIAN, MULTIQUADRIC, THIN_PLATE, activate
+from pellucid.kernels.units import (
+    GAUSSIAN,
+    MULTIQUADRIC,
+    THIN_PLATE,
+    Links,
+    activate,
+    weighted_distance,
+)
 from pellucid.kernels.vector import (
     TILE,
     Floats,
     Ints,
     Vector,
+    aligned,
     fma,
+    folded,
     load,
+    load_at,
     log,
     minimum,
     splat,
@@ -67,6 +78,20 @@ class RadialLoss(NamedTuple):
     least_variance: float  # added to each squared error in that mean
 
 
+class Scratch(NamedTuple):
+    tiles: Floats
+    links: Links
+    sums: Floats  # two vectors of SIDE lanes for each link
+
+    @classmethod
+    def of(cls, layers: Layers) -> "Scratch":
+        n_units, slots = len(layers.gains), layers.roots.size + 1
+        depth = 2 * sum(layers.projection.shape) + 2 * n_units + len(layers.bias)
+        indices = np.empty(n_units + 1, np.uint32), np.empty(slots, np.uint32)
+        links = Links(*indices, *np.empty((2, slots), np.float32))
+        return cls(aligned(depth, TILE), links, aligned(2 * SIDE * slots))
+
+
 @inline
 def _distance(x: Floats, centre: Floats, root: Floats) -> Vector:
     value = splat(0.0, TILE)
@@ -83,15 +108,15 @@ def _answer(basis: int, s: Vector) -> Vector:
 
 
 @inline
-def _slope(basis: int, s: Vector, answer: Vector) -> Vector:
-    """dφ/ds"""
+def _twice_slope(basis: int, s: Vector, answer: Vector) -> Vector:
+    """2 dφ/ds"""
     if basis == GAUSSIAN:
-        return -0.5 * answer
+        return -answer
     if basis == THIN_PLATE:
-        return fma(log(s), 0.5, 0.5)
+        return log(s) + 1.0
     if basis == MULTIQUADRIC:
-        return 0.5 / answer
-    return -0.5 * answer * answer * answer
+        return 1.0 / answer
+    return -answer * answer * answer
 
 
 @kernel
@@ -126,17 +151,46 @@ def _quantity_errors(
 
 
 @inline
-def _backward(x: Floats, net: RadialNet, k: int, g: Vector, to_x: Floats) -> None:
-    """Carry `g`, twice the gradient of unit k's sum of squares, to its links and into `to_x`."""
-    centre, root = net.layers.centres[k], net.layers.roots[k]
-    to_centre, to_root = net.gradient.centres[k], net.gradient.roots[k]
-    for j in range(len(centre)):
-        if root[j] != 0:
-            gap = load(x, j) - centre[j]
-            push, relevance = g * gap, root[j] * root[j]
-            store(to_x, j, fma(push, relevance, load(to_x, j)))
-            to_centre[j] -= relevance * total(push)
-            to_root[j] += root[j] * total(push * gap)
+def _list_links(layers: Layers, links: Links) -> None:
+    """List the links that are not zero, each scaled so that it gives its term of s."""
+    e = 0
+    for k in range(len(layers.gains)):
+        links.starts[k] = e
+        gain = np.exp(np.float32(0.5) * layers.gains[k])
+        for j in range(layers.roots.shape[1]):
+            slot, factor = np.uint32(e), gain * layers.roots[k, j]
+            links.source[slot] = j
+            links.factor[slot] = factor
+            links.term[slot] = -factor * layers.centres[k, j]
+            e += factor != 0
+    links.starts[len(layers.gains)] = e
+
+
+@inline
+def _backward(x: Floats, links: Links, k: int, g: Vector, to_x: Floats, sums: Floats) -> None:
+    """Carry `g`, twice the gradient of unit k's s, into `to_x` and its links' partial `sums`."""
+    for e in range(links.starts[k], links.starts[k + 1]):
+        j, factor = links.source[e], links.factor[e]
+        gap = fma(load(x, j), factor, links.term[e])
+        push = g * gap
+        store(to_x, j, fma(push, factor, load(to_x, j)))
+        at = 2 * SIDE * e
+        store_at(sums, at, load_at(sums, at, SIDE) + folded(push, SIDE))
+        store_at(sums, at + SIDE, load_at(sums, at + SIDE, SIDE) + folded(push * gap, SIDE))
+
+
+@inline
+def _finish_gradient(net: RadialNet, links: Links, sums: Floats) -> None:
+    """Turn a batch's `sums` into the gradients of centres, roots and gains, and clear them."""
+    for k in range(len(net.layers.gains)):
+        for e in range(links.starts[k], links.starts[k + 1]):
+            j, at = links.source[e], 2 * SIDE * e
+            squares = total(load_at(sums, at + SIDE, SIDE))
+            net.gradient.centres[k, j] = -links.factor[e] * total(load_at(sums, at, SIDE))
+            net.gradient.roots[k, j] = squares / net.layers.roots[k, j]
+            net.gradient.gains[k] += np.float32(0.5) * squares
+            store_at(sums, at, splat(0.0, SIDE))
+            store_at(sums, at + SIDE, splat(0.0, SIDE))
 
 
 @inline
@@ -152,6 +206,63 @@ def _centre_anchors(roots: Floats, anchors: Floats) -> None:
             anchors[k, j] = mean[j]
 
 
+@inline
+def _add_tile(
+    net: RadialNet, rows: RadialRows, loss: RadialLoss, scratch: Scratch, t: int, seed: int
+) -> int:
+    """Add one tile's gradient, and return the next seed."""
+    layers, gradient, (tiles, links, sums) = net.layers, net.gradient, scratch
+    (m, n_in), (n_out, n_units) = layers.projection.shape, layers.weights.shape
+    depth = n_in + m
+    x, to_x, rest = tiles[:depth], tiles[depth : 2 * depth], tiles[2 * depth :]
+    answers, slopes, scores = rest[:n_units], rest[n_units : 2 * n_units], rest[2 * n_units :]
+    first = n_in if m else 0
+    space, to_space = x[first:], to_x[first:]
+
+    curves_forward(rows.positions[t], net.segments, x)
+    spread = np.sqrt(loss.variance[0])  # a precise fit gets little noise
+    for j in range(n_in):
+        noise, seed = next_noise(rows.noise, seed)
+        store(x, j, fma(noise, spread * rows.input_noise[j], load(x, j)))
+    fill(x[n_in:], m, 0.0)
+    add_products(x, layers.projection, x[n_in:])
+    for k in range(n_units):
+        store(slopes, k, weighted_distance(space, links, k))
+    if net.basis == GAUSSIAN:  # named, so that the others' code is left out of the loop
+        _respond(GAUSSIAN, slopes, answers)
+    else:
+        _respond(net.basis, slopes, answers)
+    for c in range(n_out):
+        store(scores, c, weighted_total(answers, layers.weights[c], layers.bias[c]))
+
+    if loss.classifies:
+        _class_errors(scores, rows.labels[t])
+    else:
+        _quantity_errors(scores, rows.labels[t], loss.variance, loss.least_variance)
+
+    for c in range(n_out):
+        gradient.bias[c] += total(load(scores, c))
+    add_weight_gradient(answers, scores, gradient.weights)
+    fill(to_x, depth, 0.0)
+    for k in range(n_units):
+        g = weighted_total(scores, layers.weights[:, k], 0.0) * load(slopes, k)
+        _backward(space, links, k, where(abs(g) < 1e-12, 0.0, g), to_space, sums)
+    add_weight_gradient(x, to_x[n_in:], gradient.projection)
+    add_products(to_x[n_in:], layers.projection.T[: count_curves(net.segments)], to_x)
+    curves_backward(rows.positions[t], net.segments, to_x)
+    return seed
+
+
+@inline
+def _respond(basis: int, slopes: Floats, answers: Floats) -> None:
+    """Turn each unit's s, in `slopes`, into its answer and twice its slope."""
+    for k in range(len(answers)):
+        s = load(slopes, k)
+        answer = _answer(basis, s)
+        store(answers, k, answer)
+        store(slopes, k, _twice_slope(basis, s, answer))
+
+
 @kernel
 def train(
     state: Floats,
@@ -161,59 +272,15 @@ def train(
     net: RadialNet,
     rows: RadialRows,
     loss: RadialLoss,
-    scratch: Floats,
+    scratch: Scratch,
 ) -> None:
-    """Cut the tiles of `order` into one batch for each of `rates`, and step after each.
-
-    `scratch` is a tile of 2 (inputs + m) + 3 units + outputs.
-    """
-    layers, gradient = net.layers, net.gradient
-    (m, n_in), (n_out, n_units) = layers.projection.shape, layers.weights.shape
-    depth = n_in + m
-    x, to_x, rest = scratch[:depth], scratch[depth : 2 * depth], scratch[2 * depth :]
-    distances, answers = rest[:n_units], rest[n_units : 2 * n_units]
-    to_answers, scores = rest[2 * n_units : 3 * n_units], rest[3 * n_units :]
-    first = n_in if m else 0
-    space, to_space = x[first:], to_x[first:]
-    seed = np.int64(step)
-
+    """Cut the tiles of `order` into one batch for each of `rates`, and step after each."""
+    seed = step
     for b in range(len(rates)):
+        _list_links(net.layers, scratch.links)
         start, stop = b * len(order) // len(rates), (b + 1) * len(order) // len(rates)
-        for t in order[start:stop]:
-            curves_forward(rows.positions[t], net.segments, x)
-            spread = np.sqrt(loss.variance[0])  # a precise fit gets little noise
-            for j in range(n_in):
-                noise, seed = next_noise(rows.noise, seed)
-                store(x, j, fma(noise, spread * rows.input_noise[j], load(x, j)))
-            fill(x[n_in:], m, 0.0)
-            add_products(x, layers.projection, x[n_in:])
-            for k in range(n_units):
-                s = _distance(space, layers.centres[k], layers.roots[k]) * np.exp(layers.gains[k])
-                store(distances, k, s)
-                store(answers, k, _answer(net.basis, s))
-            for c in range(n_out):
-                store(scores, c, splat(layers.bias[c], TILE))
-            add_products(answers, layers.weights, scores)
-
-            if loss.classifies:
-                _class_errors(scores, rows.labels[t])
-            else:
-                _quantity_errors(scores, rows.labels[t], loss.variance, loss.least_variance)
-
-            for c in range(n_out):
-                gradient.bias[c] += total(load(scores, c))
-            add_weight_gradient(answers, scores, gradient.weights)
-            fill(to_answers, n_units, 0.0)
-            add_products(scores, layers.weights.T, to_answers)
-            fill(to_x, depth, 0.0)
-            for k in range(n_units):
-                s = load(distances, k)
-                g = load(to_answers, k) * _slope(net.basis, s, load(answers, k))
-                g = where(abs(g) < 1e-12, 0.0, g)
-                gradient.gains[k] += total(g * s)
-                _backward(space, net, k, g * (2 * np.exp(layers.gains[k])), to_space)
-            add_weight_gradient(x, to_x[n_in:], gradient.projection)
-            add_products(to_x[n_in:], layers.projection.T, to_x)
-            curves_backward(rows.positions[t], net.segments, to_x)
-        _centre_anchors(layers.roots, net.anchors)
+        for i in range(start, stop):
+            seed = _add_tile(net, rows, loss, scratch, order[i], seed)
+        _finish_gradient(net, scratch.links, scratch.sums)
+        _centre_anchors(net.layers.roots, net.anchors)
         adam(state, step + b + 1, rates[b], 1.0 / ((stop - start) * TILE))

@@ -194,17 +194,29 @@ def splat(typing: Any, value: Any, count: Any) -> Any:
     return _Lanes(count.literal_value)(types.float32, count), lower
 
 
+def _halved(builder: Any, value: Any, count: int) -> Any:
+    while (half := value.type.count // 2) >= count:
+        low = _shuffle(builder, value, value, list(range(half)))
+        high = _shuffle(builder, value, value, list(range(half, 2 * half)))
+        value = builder.fadd(low, high)
+    return value
+
+
+@intrinsic(prefer_literal=True)
+def folded(typing: Any, vector: Any, count: Any) -> Any:
+    """Add a vector's halves together until `count` lanes (a constant) are left."""
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+    lanes = _Lanes(count.literal_value)
+    return lanes(vector, count), lambda _, builder, __, x: _halved(builder, x[0], lanes.count)
+
+
 @intrinsic
 def total(typing: Any, vector: Any) -> Any:
     """Add up the lanes, in the same order on every processor."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        value = values[0]
-        while (half := value.type.count // 2) > 0:
-            low = _shuffle(builder, value, value, list(range(half)))
-            high = _shuffle(builder, value, value, list(range(half, 2 * half)))
-            value = builder.fadd(low, high)
-        return builder.extract_element(value, ir.IntType(32)(0))
+        return builder.extract_element(_halved(builder, values[0], 1), ir.IntType(32)(0))
 
     return types.float32(vector), lower
 

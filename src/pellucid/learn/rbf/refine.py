@@ -10,7 +10,7 @@ from pellucid.kernels.curves import Segments
 from pellucid.kernels.optimiser import ANCHOR
 from pellucid.kernels.radial import Layers
 from pellucid.kernels.units import ACTIVATIONS
-from pellucid.kernels.vector import TILE, aligned, to_tiles
+from pellucid.kernels.vector import to_tiles
 from pellucid.learn.data import Data, Job
 from pellucid.learn.engine.descent import Block, Parameters, Schedule, descend
 from pellucid.learn.engine.tiles import TileRun, noise_pool, shards_for
@@ -131,5 +131,4 @@ def _advance(
         p.view("roots", ANCHOR),
     )
     loss = radial.RadialLoss(classifies, p.view("variance"), state.least_variance)
-    depth = 2 * sum(layers.projection.shape) + 3 * len(layers.gains) + len(layers.bias)
-    radial.train(p.state, step, order, rates, net, rows, loss, aligned(depth, TILE))
+    radial.train(p.state, step, order, rates, net, rows, loss, radial.Scratch.of(layers))
