@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.sparse import csr_array
 from sklearn.utils.extmath import randomized_svd
 
+from pellucid.kernels.moments import group_sums
 from pellucid.learn.data import Data, Job, Stream
 from pellucid.learn.engine.losses import guessing_loss
 from pellucid.learn.inputs import Inputs
@@ -24,6 +24,7 @@ from pellucid.network.layers import Array
 from pellucid.network.record import Trial
 
 _FAIR = 0.4  # of a guess's loss
+_EXACT_AXES = 100  # inputs; past this, a randomised method finds the principal axes sooner
 _LEAST_SHARE = 0.5  # of one row
 
 
@@ -103,9 +104,18 @@ def _start(recipe: Recipe, trainer: PrototypeTrainer, inputs: Inputs) -> Prototy
         return placed(centres, unprojected, survey.places[:2000].var(0).sum())
     spreads = [(x - x.mean(0)) / len(x) ** 0.5 for x in (survey.places[:2000], centres)]
     dimensions = min(len(inputs), max(16, min(3 * len(classes), 32)))
-    _, lengths, axes = randomized_svd(np.vstack(spreads), dimensions, n_iter=2, random_state=0)
-    projection = axes / (lengths[:, None] ** 2 + 0.1) ** 0.25
+    variances, axes = _leading_axes(np.vstack(spreads), dimensions)
+    projection = axes / (variances[:, None] + 0.1) ** 0.25
     return placed(centres @ projection.T, projection, dimensions)
+
+
+def _leading_axes(x: Array, count: int) -> tuple[Array, Array]:
+    """The largest sums of squares along any axes, and those axes, one a row."""
+    if x.shape[1] > _EXACT_AXES:
+        _, lengths, axes = randomized_svd(x, count, n_iter=2, random_state=0)
+        return lengths**2, axes
+    squares, axes = np.linalg.eigh(x.T @ x)
+    return squares[::-1][:count].clip(0), axes.T[::-1][:count]
 
 
 def _split(
@@ -149,5 +159,5 @@ def _one_a_class(state: PrototypeState, merits: Array) -> Array:
 
 
 def _means(places: Array, rows: Array, groups: Array, weights: Array, count: int) -> Array:
-    members = csr_array((weights, (groups, rows)), (count, len(places)))
-    return np.asarray(members @ places / members.sum(1)[:, None].clip(1e-30))
+    weights = (weights / np.bincount(groups, weights).clip(1e-30)[groups]).astype(np.float32)
+    return group_sums(places[rows] * weights[:, None], groups, count)

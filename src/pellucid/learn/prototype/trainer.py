@@ -124,7 +124,15 @@ class PrototypeTrainer:
     def survey(self, state: PrototypeState) -> Survey:
         out = aligned(min(len(self.labels), _SURVEY_TILES), 3 + state.centres.shape[1], TILE)
         order = np.arange(len(out), dtype=np.int32)
-        self._run(state, self._parameters(state), 0, order, np.zeros(1, np.float32), out)
+        still = Parameters(
+            logs=Block(np.log(state.inputs.rises)),
+            projection=Block(state.projection),
+            shared=Block(_padded(state.shared)),
+            centres=Block(_padded(state.centres)),
+            roots=Block(_padded(state.roots)),
+            sizes=Block(state.sizes),
+        )
+        self._run(state, still, 0, order, np.zeros(1, np.float32), out)
         rows = from_tiles(out, self.n_rows)
         own, rival = rows[:, :2].T.astype(np.intp)
         return Survey(self.weights[: len(rows)], own, rival, rows[:, 2], rows[:, 3:])

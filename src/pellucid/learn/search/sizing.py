@@ -21,12 +21,18 @@ from pellucid.network.packed import network_bytes
 from pellucid.network.record import Trial
 
 _PATIENCE = 2  # sizes in which a family must gain
-_LEAST_GAIN = 0.015  # as a share of the loss; a large network, slow to train, must gain more
+_LEAST_GAIN = 0.015  # as a share of the loss,
+_SLOW_UNITS = 200  # and as much again for each so many units, since they are slow to train
+_SETBACK = 0.02  # a stage that is this share worse than its family's best ends the family
+_OUTRUN = 0.03  # and so does being this far behind the lead, even after one more such stage
+_LOOKAHEAD, _HANDICAPPED_LOOKAHEAD = 4.0, 1.5
+_BLIND = 0.9  # of a guess's loss
 _BLIND_STAGES = 5
 _MOST_STAGES = 16
 _SEARCH_ROWS = 100_000
 _LUCK = 0.22  # twice the units must buy this many standard errors off the loss
-_PRICE = 0.005  # twice the bytes must buy this share off the loss
+_PRICE = 0.015  # twice the bytes must buy this share off the loss
+_CLASS_PRICE = 0.005  # the same for classes, which pay for luck too
 _SLACK = 0.03  # the share by which a finished network may have more loss than was validated
 
 
@@ -252,7 +258,7 @@ def _search(
                 )
         lead = min((candidate.cost for r in runners for candidate in r.tried), default=0.0)
         for runner in runners:
-            lookahead = 1.5 if handicaps.get(runner.name) else 4.0
+            lookahead = _HANDICAPPED_LOOKAHEAD if handicaps.get(runner.name) else _LOOKAHEAD
             runner.running = runner.running and _worth_growing(runner.tried, guess, lead, lookahead)
         if job.out_of_time or not any(runner.running for runner in runners):
             break
@@ -272,15 +278,20 @@ def _choose(tried: list[_Candidate], frugal: bool) -> _Candidate:
 def _worth_growing(tried: list[_Candidate], guess: float, lead: float, lookahead: float) -> bool:
     """Whether the last stages gained enough, and `lookahead` times as much would take the lead."""
     # Some patterns, such as a chessboard, show a small network nothing that beats a guess.
-    blind = all(candidate.trial.loss > 0.9 * guess for candidate in tried)
-    if len(tried) < (_BLIND_STAGES if blind else _PATIENCE + 1):
+    blind = all(candidate.trial.loss > _BLIND * guess for candidate in tried)
+    if len(tried) < (_BLIND_STAGES if blind else 2):
         return True
     costs = [candidate.cost for candidate in tried]
+    last_gain = min(costs[:-1]) - costs[-1]
+    if last_gain < -_SETBACK or min(costs) - max(last_gain, 0) > lead + _OUTRUN:
+        return False
+    if len(tried) <= _PATIENCE:
+        return True
     gain = min(costs[:-_PATIENCE]) - min(costs[-_PATIENCE:])
-    enough = _LEAST_GAIN * (1 + tried[-1].trial.units / 200)
+    enough = _LEAST_GAIN * (1 + tried[-1].trial.units / _SLOW_UNITS)
     return gain > enough and min(costs) - lookahead * gain < lead
 
 
 def _cost(trial: Trial, validation: Data, handicaps: Mapping[str, float]) -> float:
-    price = _PRICE * math.log2(trial.size_bytes + 100) + handicaps.get(trial.family, 0.0)
-    return math.log(trial.loss + _negligible(validation)) + price
+    price = (_CLASS_PRICE if validation.classifies else _PRICE) * math.log2(trial.size_bytes + 100)
+    return math.log(trial.loss + _negligible(validation)) + price + handicaps.get(trial.family, 0.0)
