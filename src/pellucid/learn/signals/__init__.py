@@ -1,0 +1,1 @@
+"""Choosing the features that turn windows of samples into a table."""
