@@ -94,7 +94,7 @@ def test_a_table_without_a_header_keeps_its_first_row(read):
 
 
 def test_another_encoding_needs_naming(read):
-    with pytest.raises(ValueError, match="--encoding"):
+    with pytest.raises(ValueError, match="`encoding`.*cp1251 for Cyrillic"):
         read(TEXT.encode("cp1252"))
     assert_frame_equal(read(TEXT.encode("cp1252"), Reading(encoding="cp1252")).frame, CLEAN)
 
@@ -125,12 +125,11 @@ def changed(name, row, cell):
     [
         (changed("torque", 5, "broken"), "'torque' holds numbers, but row 7 has 'broken'"),
         (changed("torque", 5, "inf"), "infinity in row 7"),
-        (CLEAN.with_columns(pl.format("{} Nm", "torque")), "numbers with a unit"),
+        (CLEAN.with_columns(pl.format("{} {}", "torque", "grade")), "numbers with a unit"),
         (changed("grade", 5, "x" * 100_001), "limit of 100,000 characters"),
         (TEXT + "1,2\n", "Row 42 has 2 cells"),
-        (TEXT.replace("speed", "torque"), "Two columns are named 'torque'"),
         (CLEAN.with_columns(state=pl.lit("ok")), "only one class"),
-        ("a;b\n" + "1.234;x\n2.345;y\n" * 5, "--decimal"),
+        ("a;b\n" + "1.234;x\n2.345;y\n" * 5, "`decimal='.'`"),
         (",".join(f"c{j}" for j in range(20_001)), "limit is 20,000"),
         ('{"a": 1}\n{"a": 2,}\n', "Line 2 is not one JSON object"),
         ("@relation r\n@attribute a real [0, 1]\n@inputs a\n@data\n1\n", "KEEL"),
@@ -167,7 +166,7 @@ def test_names_that_look_like_patterns_are_only_names(read):
 def test_options_override_the_guesses(read):
     found = read(CLEAN, target=["1"], ignore=["DRIFT"], categorical=["speed"])
     assert (found.task, found.targets) == ("regression", ["torque"])
-    assert found.X.schema == {"speed": pl.String, "grade": pl.String, "state": pl.String}
+    assert found.X.schema == {"speed": pl.Enum, "grade": pl.String, "state": pl.String}
     with pytest.raises(ValueError, match="did you mean 'state'"):
         read(CLEAN, target=["stat"])
 

@@ -1,4 +1,4 @@
-"""What a column holds, judged from its name and its first rows."""
+"""What a column holds, judged from its name and its first rows. Files and frames share this."""
 
 import re
 from typing import Literal, NamedTuple
@@ -6,17 +6,25 @@ from typing import Literal, NamedTuple
 import numpy as np
 import polars as pl
 
-from pellucid.tables.numbers import Numbers
-from pellucid.tables.table import ROW, notice, short
-
-BOOLEANS = {"true": True, "false": False}
+from pellucid.errors import setting
+from pellucid.tables.notation import BOOLEANS
+from pellucid.tables.numbers import Numbers, split_units
+from pellucid.tables.table import notice, short
 
 _FEW = 10  # distinct numbers that may be names, when words stand among them
 _FEW_CLASSES = 20
 _FEW_CODES = 64
-_ID = re.compile(
-    r"(?i:(^|[\W_])(id|udi|uid|idx|index|serial|row|no|nr)\.?$)|[a-z]I[dD]$|^#$|^Unnamed"
+_MANY_ROWS = 200  # whole numbers that all differ and leave few holes are then no measurement
+_LONG_CODE = 6  # digits
+_ID = re.compile(r"(?i:(^|[\W_])(id|udi|uid|uuid|idx|serial)$)|[a-z]I[dD]$|^#$|^Unnamed")
+_FEWEST_SUBJECTS = 5  # fewer are categories, and too few to hold out
+_SUBJECT = re.compile(
+    r"(?:(?P<person>patient|participant|person|volunteer|proband)|subject|subj|machine|animal"
+    r"|(?P<thing>unit|engine|device|asset|vehicle|turbine|pump|motor|bearing|battery|specimen|user"
+    r"|customer|speaker|recording|session|run|trial)|(?=(id|uid|serial)\b))"
+    r" ?(?P<id>id|uid|no|nr|nbr|num|number|serial( no| number)?)?"
 )
+_NUMBERED = re.compile(r"(?i)(^|[\W_])(index|row|no|nr|number)\.?$")
 _TIME = re.compile(
     r"(?i)(^|[\W_])(t|ts|time|timestamp|date|datetime|epoch|unix|utc|millis)($|[\W_])"
 )
@@ -27,7 +35,8 @@ _MOMENT = (
     r"(?i)^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d|\d{8}T\d+"
     rf"|\d\d?[-. ]+{_MONTH}[-, ]+\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})($|[ T:,])"
 )
-_MEASURE = r"^[-(]?([\p{Sc}<>~] ?-?[\d.,]+|[\d.,]+ ?([\p{Sc}\p{L}°][\p{L}/]{0,4}|[-)]))\)?$"
+_UNIT = r"""^\p{Sc}\{\}$|^\{\} [\p{L}\p{S}%‰/'"′″]([^\d]{0,24}|[^\d\s]*[23][^\d]*)$"""
+_MEASURE = r"^[-(]?([\p{Sc}<>~] ?-?[\d.,]+|[\d.,]+ ?([\p{S}\p{L}%][\p{L}/ ]{0,8}|[-)]))\)?$"
 
 
 class Guess(NamedTuple):
@@ -35,9 +44,33 @@ class Guess(NamedTuple):
     reason: str = ""  # why it is unused
 
 
-def guess_input(frame: pl.DataFrame, name: str, numbers: Numbers) -> Guess:
-    """The column has at least one filled cell in `frame`."""
-    cells = frame[name]
+def holds_numbers(cells: pl.Series, numbers: Numbers) -> bool:
+    """Whether cells are numbers, perhaps with one unit or with a few slips, rather than names."""
+    values, stray = numbers.attempt(cells)
+    if stray.any() and (unit := shared_unit(cells.filter(stray), values.count())):
+        numbers.units[cells.name] = unit
+        values, stray = numbers.attempt(cells)
+    if stray.any():
+        return _are_slips(cells, values, stray)
+    return not (_is_padded(cells) and (cells.n_unique() <= _FEW_CODES or _CODE.search(cells.name)))
+
+
+def shared_unit(words: pl.Series, bare: int = 0) -> str | None:
+    """The unit that most of a column's cells have, when `bare` others are plain numbers."""
+    found = words.unique()
+    if len(found) < 3 or len(words) < bare or not found.str.contains(r"\d").any():
+        return None
+    units = split_units(found)[1]
+    units = units.filter(units.str.contains(_UNIT))
+    unit = units.mode().min()
+    if unit is None or (units == unit).sum() < 0.9 * len(found):
+        return None
+    codes = len(found) <= _FEW and found.str.contains(r"^\d+[A-Za-z]$").all()  # 1A, 2A, 3A
+    return None if codes else str(unit)
+
+
+def guess_input(cells: pl.Series, numbers: Numbers, first: bool) -> Guess:
+    """The column has at least one filled cell. `first` is whether it opens the table."""
     if cells.dtype.is_temporal():
         return Guess("unused", "timestamps")
     if cells.dtype.is_nested() or cells.dtype == pl.Binary:
@@ -46,64 +79,79 @@ def guess_input(frame: pl.DataFrame, name: str, numbers: Numbers) -> Guess:
         return Guess("boolean")
     if cells.dtype in (pl.Categorical, pl.Enum):
         return Guess("category")
-    values, stray = numbers.attempt(frame, name)
-    if stray.any() and not _are_slips(cells, values, stray):
-        return _guess_text(frame.filter(stray | values.is_not_null()), name)
-    values = values.drop_nulls()
-    if _counts_rows(name, values, first=name == frame.columns[0]):
+    if _is_long_code(cells):
         return Guess("unused", "row ids")
-    if _is_clock(name, values):
+    if not holds_numbers(cells, numbers):
+        values, stray = numbers.attempt(cells)
+        return _guess_text(cells.filter(stray | values.is_not_null()), stray.any())
+    values = numbers.attempt(cells)[0].drop_nulls()
+    if _counts_rows(values, first):
+        return Guess("unused", "row ids")
+    if _is_clock(values):
         return Guess("unused", "timestamps")
-    if _is_padded(cells) and (cells.n_unique() <= _FEW_CODES or _CODE.search(name)):
-        return Guess("category")
     return Guess("number")  # reading it names any stray word
 
 
-def is_quantity(frame: pl.DataFrame, name: str, numbers: Numbers) -> bool:
+def is_quantity(cells: pl.Series, numbers: Numbers) -> bool:
     """Whether a target holds a quantity: numbers, other than a few distinct whole ones."""
-    cells = frame[name]
     if cells.dtype != pl.String and not cells.dtype.is_numeric():
         return False
-    values, stray = numbers.attempt(frame, name)
-    found = values.drop_nulls().unique()
-    if len(found) <= 2 or _is_padded(cells):
+    if _is_padded(cells) or not holds_numbers(cells, numbers):
         return False
-    if stray.any() and not _are_slips(cells, values, stray):
+    found = numbers.attempt(cells)[0].drop_nulls().unique()
+    few = len(found) <= _FEW_CLASSES and (len(found) <= _FEW or 2 * len(found) <= len(cells))
+    if len(found) <= 2 or (few and cells.name in numbers.units):
         return False
-    few = len(found) <= _FEW_CLASSES and (len(found) <= _FEW or 2 * len(found) <= len(frame))
-    return not (_are_whole(found) and (few or _CLASS.search(name)))
+    return not (_are_whole(found) and (few or _CLASS.search(cells.name)))
+
+
+def names_subjects(cells: pl.Series) -> bool:
+    """Whether a column says which patient, machine or the like each of several rows is about."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", cells.name).strip().lower()
+    named = _SUBJECT.fullmatch(words)
+    if not named or cells.dtype.is_nested() or cells.dtype.is_temporal():
+        return False
+    found = cells.drop_nulls().unique().cast(pl.String)
+    if (
+        not _FEWEST_SUBJECTS <= len(found) < cells.count()
+        or found.str.contains(r"^-?\d*[.,]\d*[1-9]").any()
+    ):
+        return False
+    # An "engine" may be a V6, and a "subject" history; numbered ones are individuals.
+    numbered = found.str.contains(r"\d").all() and (named["thing"] is None or len(found) >= _FEW)
+    return bool(named["person"] or named["id"] or numbered)
 
 
 def _are_slips(cells: pl.Series, values: pl.Series, stray: pl.Series) -> bool:
     """Whether the words in a column are faults among numbers, rather than categories or codes."""
     found, words = values.drop_nulls().unique(), cells.filter(stray).unique()
     if len(found) > _FEW:
-        few = len(words) <= max(_FEW, len(found) // 10)
-        return few or not _are_whole(found) or words.str.contains(_MEASURE).all()
+        most = max(_FEW, len(found) // 10) if _are_whole(found) else len(found)
+        return len(words) <= min(most, len(found) // 4) or words.str.contains(_MEASURE).all()
     return stray.sum() <= max(1, values.count() // 100) < values.count() // 4
 
 
-def _guess_text(frame: pl.DataFrame, name: str) -> Guess:
-    cells = frame[name]
-    found = cells.unique()
+def _guess_text(cells: pl.Series, has_words: bool) -> Guess:
+    name, found = cells.name, cells.unique(maintain_order=True)
     if len(found) <= 6 and found.str.to_lowercase().is_in(list(BOOLEANS)).all():
         return Guess("boolean")
     if len(found) > 2 and found.str.contains(_MOMENT).sum() > 0.8 * len(found):
         return Guess("unused", "timestamps")
-    measures = found.str.contains(_MEASURE).sum() > 0.9 * len(found)
-    if measures and len(found) > 2 * _FEW and not _ID.search(name):
-        row, cell = frame.filter(cells.str.contains(_MEASURE)).select(ROW, name).row(0)
+    measures = found.filter(found.str.contains(_MEASURE))
+    if len(measures) > 0.9 * len(found) and len(found) > 2 * _FEW and not _ID.search(name):
+        examples = measures.filter(split_units(measures)[1].is_first_distinct())[:2]
         raise ValueError(
-            f"Column {name!r} holds numbers with a unit: row {row} has {short(cell)!r}. Save "
-            f"plain numbers, or pass --categorical {name!r} or --ignore {name!r}."
+            f"Column {name!r} holds numbers with a unit or a sign that varies, as in "
+            f"{' and '.join(repr(short(x)) for x in examples)}. Save plain numbers, or pass "
+            f"{setting('ignore', name)} or {setting('categorical', name)}."
         )
     spaces = found.str.count_matches(" ", literal=True).sum() / len(found)
     own = len(found) > (0.5 if len(cells) > 100 else 0.9) * len(cells) > _FEW
     if own or (spaces >= 5 and len(found) > _FEW_CODES):
         return Guess("unused", "free text" if spaces >= 2 else "row ids")
-    if found.cast(pl.Float64, strict=False).count() > len(found) / 2:
-        word = found.filter(found.cast(pl.Float64, strict=False).is_null()).sort()[0]
-        notice(f"Read {name!r} as categories, since {short(word)!r} stands among its numbers.")
+    words = found.filter(found.cast(pl.Float64, strict=False).is_null())
+    if has_words and len(words) < len(found) / 2:
+        notice(f"Read {name!r} as categories, since {short(words[0])!r} stands among its numbers.")
     return Guess("category")
 
 
@@ -118,25 +166,36 @@ def _is_padded(cells: pl.Series) -> bool:
     return not cells.str.contains(r"\d\D|\D\d").any()
 
 
-def _counts_rows(name: str, values: pl.Series, first: bool) -> bool:
+def _is_long_code(cells: pl.Series) -> bool:
+    """Padded numbers of many digits, each on its own row."""
+    if not _is_padded(cells) or cells.n_unique() < max(2 * _FEW, 0.98 * cells.count()):
+        return False
+    return bool((cells.str.len_bytes() >= _LONG_CODE).all())
+
+
+def _counts_rows(values: pl.Series, first: bool) -> bool:
+    """A name such as "No" is not enough, since NO is a gas too: the numbers must count."""
     if len(values) < 3 or not _are_whole(values):
         return False
-    distinct = values.n_unique()
-    if _ID.search(name):
+    distinct, array = values.n_unique(), values.to_numpy()
+    if _ID.search(values.name):
         return distinct > 0.8 * len(values)
-    if distinct < len(values) or distinct < 2 * _FEW:
+    if distinct < len(values):
         return False
-    ordered = values.sort()
-    return bool(ordered[-1] - ordered[0] + 1 == distinct or (first and values.is_sorted()))
+    dense = array.max() - array.min() < 1.25 * distinct
+    if _NUMBERED.search(values.name):
+        return bool(dense or values.is_sorted() or array.min() >= 10 ** (_LONG_CODE - 1))
+    counts = array.min() in (0, 1) or distinct >= _MANY_ROWS or (first and values.is_sorted())
+    return bool(dense and counts and distinct >= 2 * _FEW)
 
 
-def _is_clock(name: str, values: pl.Series) -> bool:
+def _is_clock(values: pl.Series) -> bool:
     """Numbers that rise down the file, or count from 1970, under a name such as "time"."""
     if len(values) < 2 * _FEW:
         return False
     array = values.to_numpy()
     low, high = array.min(), array.max()
     since_1970 = any(6e8 * x < low < high - x < 2.5e9 * x for x in (1, 1e3, 1e6, 1e9))
-    clues = [bool(_TIME.search(name)), since_1970]
+    clues = [bool(_TIME.search(values.name)), since_1970]
     rises = any(clues) and (values.is_sorted() or values.is_sorted(descending=True))
     return sum(clues) + rises >= 2 and values.n_unique() > 2 * _FEW

@@ -1,29 +1,35 @@
 """A file's table, before any column has a type or a role."""
 
-import difflib
 import logging
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import polars as pl
 
 from pellucid.limits import MAX_CELL_LENGTH, MAX_COLUMNS
-from pellucid.tables.spelling import folded
+from pellucid.tables.spelling import closest, folded, name_finder
+from pellucid.text import counted as counted
 
 ROW = " row"  # a column of each row's number in the file; no stripped name can clash with it
 BATCH_CELLS = 2**21
+PADDING = " \t\r\n\0\u00a0\u202f\u3000\u200b\ufeff"
 
 notice = logging.getLogger("pellucid").warning
 
 
-@dataclass(frozen=True)
+@dataclass
 class Table:
     """`read` starts over at each call. It may parse the columns that it is given as numbers."""
 
     names: list[str]
     read: Callable[[Collection[str]], Iterator[pl.DataFrame]]
     named: bool = True  # False if the file has no header
-    separator: str = ""
+    separator: str = ","  # also stands for a format that needs none
+    encoding: str = ""  # if it had to be named
+    sheet: str = ""  # if there was a choice
+    index: Collection[str] = ()  # the columns that the file itself says are labels of rows
+    current: str = ""  # the file being read, if the table has several
 
     def __post_init__(self) -> None:
         check_width(len(self.names))
@@ -37,11 +43,20 @@ class Table:
         except pl.exceptions.PolarsError as error:
             raise damaged(error) from None
 
+    @contextmanager
+    def naming_the_file(self) -> Iterator[None]:
+        """Say which of several files an error is about."""
+        try:
+            yield
+        except ValueError as error:
+            if not self.current:
+                raise
+            raise ValueError(f"In {self.current}: {error}") from None
+
     def find(self, given: str, option: str) -> str:
         """The column that a user means by a name, or by a position from 1."""
-        loose = [name for name in self.names if folded(name) == folded(given)]
-        if given in self.names or len(loose) == 1:
-            return given if given in self.names else loose[0]
+        if (place := name_finder(self.names)(given)) is not None:
+            return self.names[place]
         if given.removeprefix("-").isdecimal():
             if not 0 < abs(place := int(given)) <= len(self.names):
                 raise ValueError(
@@ -53,10 +68,8 @@ class Table:
 
 def hint(given: str, names: Sequence[str]) -> str:
     """The end of a message about a name that is not among `names`."""
-    by_fold = {folded(name): name for name in names}
-    close = difflib.get_close_matches(folded(given), by_fold, n=1)
-    close = close or [fold for fold in by_fold if folded(given) in fold]
-    return f"; did you mean {by_fold[close[0]]!r}?" if close else f"; it has {listed(names)}."
+    close = closest(given, names) or next((x for x in names if folded(given) in folded(x)), None)
+    return f"; did you mean {close!r}?" if close else f"; it has {listed(names)}."
 
 
 def listed(names: Sequence[object], most: int = 8) -> str:
@@ -66,10 +79,6 @@ def listed(names: Sequence[object], most: int = 8) -> str:
 
 def short(cell: object) -> str:
     return text if len(text := str(cell)) <= 60 else text[:57] + "..."
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def damaged(error: Exception) -> ValueError:
@@ -82,8 +91,20 @@ def check_width(width: int) -> None:
 
 
 def stripped(frame: pl.DataFrame) -> pl.DataFrame:
-    text = pl.col(pl.String).str.strip_chars(" \t\r\n\0\u00a0\u202f\u3000\u200b\ufeff")
+    text = pl.col(pl.String).str.strip_chars(PADDING)
     return frame.with_columns(pl.when(text != "").then(text))
+
+
+def merged_numbers(texts: pl.Series, typed: pl.Series) -> pl.Series:
+    """One column from cells of text and from cells that the file stores as numbers.
+
+    Among text, a typed 4.605 becomes 4.6050, which cannot be taken for thousands.
+    """
+    if typed.count() == texts.count():
+        whole = typed.cast(pl.Int64, strict=False)
+        return (whole if (whole.eq_missing(typed)).all() else typed).alias(texts.name)
+    spelt = typed.cast(pl.String).str.replace(r"^(-?[1-9]\d{0,2}\.\d{3})$", "${1}0")
+    return spelt.str.strip_suffix(".0").fill_null(texts).alias(texts.name)
 
 
 def _checked(frame: pl.DataFrame) -> pl.DataFrame:

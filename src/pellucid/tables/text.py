@@ -9,36 +9,47 @@ from typing import Any, TextIO
 
 import polars as pl
 
+from pellucid.errors import setting
 from pellucid.limits import MAX_CELL_LENGTH
-from pellucid.tables.layout import HEAD_ROWS, Layout, Row, find_layout, usual_width, without_footer
+from pellucid.tables.layout import HEAD_ROWS, Layout, Row, find_layout, usual_width
+from pellucid.tables.notation import Expected
 from pellucid.tables.numbers import is_number
 from pellucid.tables.source import Source, next_block
-from pellucid.tables.table import ROW, Table, counted, stripped
+from pellucid.tables.table import PADDING, ROW, Table, counted, notice, stripped
+from pellucid.tables.totals import without_totals
 
 _WIDE = "  "  # two or more spaces, as between aligned columns whose cells hold single ones
 _SEPARATORS = ("\t", ";", "|", ",", " ", _WIDE)
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_FEW_ROWS = 20
+_MOST_NAMED = 20  # rows in one message
 _MISCUT = re.compile(r"[\t;|,]|^\d+ +-?\d+$")  # what a wrong separator leaves inside cells
 
 
-def open_text(source: Source, head: list[str], expected: Collection[str]) -> Table:
+def open_text(source: Source, head: list[str]) -> Table:
     """`head` is the file's first lines."""
-    reading = source.reading
-    head = [re.sub(r"^# *(?=[^\W\d])(?!N/A)", "", line) for line in head]  # NumPy's headers
+    given = source.reading.separator
     head = ["\n" if source.drops(number) else line for number, line in enumerate(head, 1)]
-    separator = _NAMED.get(reading.separator or "", reading.separator)
-    separator = separator or max(_SEPARATORS, key=lambda s: _fitness(head, s, expected))
+    separator = _NAMED.get(given or "", given) or _separator(head, source.expected)
     if separator != _WIDE and (len(separator.encode()) != 1 or separator in '"\r\n'):
-        raise ValueError(f"--separator takes one plain character, tab or space, not {separator!r}.")
-    layout = find_layout(_head_rows(head, separator), reading, expected)
+        raise ValueError(f"`separator` takes one plain character, tab or space, not {separator!r}.")
+    layout = find_layout(_head_rows(head, separator), source)
+    if separator in (" ", _WIDE):  # a wider header then has spaces in its names
+        layout = layout._replace(width=len(layout.names))
     passes = 0
 
     def read(numbers: Collection[str]) -> Iterator[pl.DataFrame]:
         nonlocal passes
         passes += 1
-        return without_footer(_frames(source, separator, layout, numbers), tell=passes == 1)
+        return without_totals(_frames(source, separator, layout, numbers), source, passes == 1)
 
     return Table(layout.names, read, layout.named, separator)
+
+
+def _separator(head: list[str], expected: Expected) -> str:
+    """The one that fits best. Of equals, that of the training table."""
+    choices = dict.fromkeys(filter(None, [expected.separator, *_SEPARATORS]))
+    return max(choices, key=lambda separator: _fitness(head, separator, expected.names))
 
 
 def _head_rows(lines: list[str], separator: str) -> list[Row]:
@@ -51,6 +62,10 @@ def _head_rows(lines: list[str], separator: str) -> list[Row]:
             number = reader.line_num + 1
     except csv.Error:  # reading the rows reports it
         pass
+    width = usual_width([row.cells for row in rows]) if rows else 0
+    for row in rows:  # NumPy's "# a b" has a cell too many
+        if len(row.cells) == width + 1 and row.cells[0] == "#":
+            del row.cells[0]
     return rows
 
 
@@ -60,12 +75,16 @@ def _fitness(lines: list[str], separator: str, expected: Collection[str]) -> flo
     if not rows:
         return 0.0
     width = usual_width(rows)
-    even = [row for row in rows if len(row) == width]
+    lower = rows[len(rows) // 2 :] if len(rows) > _FEW_ROWS else rows  # below any preamble
+    lower = [row for row in lower if len(row) == width or not row[0].startswith("#")]
+    even = [row for row in lower if len(row) == width]
+    if not even:
+        return 0.0
     cells = [cell for row in even[-20:] for cell in row[:100]]
     clean = sum(is_number(cell) or not _MISCUT.search(cell) for cell in cells) / len(cells)
     names = {name.casefold() for name in expected}
     named = len(names) > 1 and any(len(names & set(map(str.casefold, r))) > 1 for r in rows[:30])
-    return named + (len(even) / len(rows) * (0.25 + 0.75 * clean) if width > 1 else 0.2)
+    return named + (len(even) / len(lower) * (0.25 + 0.75 * clean) if width > 1 else 0.2)
 
 
 def _squeezed(text: str, separator: str) -> str:
@@ -88,6 +107,8 @@ def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
 def _frames(
     source: Source, separator: str, layout: Layout, numbers: Collection[str]
 ) -> Iterator[pl.DataFrame]:
+    names = layout.names[: layout.width]
+    lacking = [pl.lit(None, pl.String).alias(name) for name in layout.names[layout.width :]]
     with source.text() as stream:
         for _ in range(layout.start - 1):
             stream.readline()
@@ -95,12 +116,13 @@ def _frames(
         while block := next_block(stream):
             block = _squeezed(block, separator)
             count = block.count("\n") + (not block.endswith("\n"))
-            frame = _read_regular(block, _character(separator), layout.names, numbers)
+            frame = _read_regular(block, _character(separator), names, numbers)
             if frame is None:
                 frame, count = _read_irregular(block, stream, line, separator, layout, source)
             else:
-                frame = frame.with_columns(pl.int_range(line, line + len(frame)).alias(ROW))
-            yield source.without_dropped(stripped(frame))
+                rows = pl.int_range(line, line + len(frame)).alias(ROW)
+                frame = frame.with_columns(*lacking, rows)
+            yield layout.body(source.without_dropped(stripped(frame)))
             line += count
 
 
@@ -131,7 +153,8 @@ def _read_irregular(
     lines = io.StringIO(block).readlines()
     lines = ["\n" if source.drops(n) else text for n, text in enumerate(lines, line)]
     count, width = len(lines), len(layout.names)
-    spare = sum(name == f"column_{width}" for name in layout.names[-1:]) if layout.named else 0
+    closed = layout.named and layout.names[-1] == f"column_{width}"  # a separator ends the header
+    least = min(layout.width, width - closed)
 
     def further() -> Iterator[str]:
         for text in iter(lambda: rest.readline(MAX_CELL_LENGTH), ""):
@@ -139,7 +162,7 @@ def _read_irregular(
             yield text
 
     reader = _reader(chain(lines[:], further()), separator)
-    rows, numbers = [], []
+    rows, numbers, remarks, misfits = [], [], [], {}
     while (done := reader.line_num) < count:
         try:
             cells = next(reader)
@@ -153,17 +176,48 @@ def _read_irregular(
         if len(cells) < 2 and not "".join(cells).strip() and '"' not in lines[done]:
             continue
         if len(cells) != width:
-            if "".join(cells[width:]).strip() or (len(cells) < width - spare and any(cells)):
-                raise ValueError(
-                    f"Row {line + done} has {counted(len(cells), 'cell')}, but the table has "
-                    f"{counted(width, 'column')}. Correct it, or pass --drop-rows {line + done} "
-                    "if it is not data, or --separator if the cells were cut wrongly."
-                )
+            if "".join(cells[width:]).strip() or (len(cells) < least and any(cells)):
+                if _is_remark(cells, layout):
+                    remarks.append(line + done)
+                elif source.trains and len(cells) < least and not lines[done].endswith("\n"):
+                    notice(f"Left out row {line + done}, the last, which is cut short.")
+                else:
+                    misfits[line + done] = len(cells)
+                continue
             cells = (cells + [""] * width)[:width]
         rows.append(cells)
         numbers.append(line + done)
+    if misfits:
+        raise _misfit(misfits, len(rows), width)
+    if remarks:
+        notice(f"Passed over {counted(len(remarks), 'comment')}, first in row {remarks[0]}.")
     columns = zip(*rows, strict=True) if rows else [()] * width
     frame = pl.DataFrame(
         [pl.Series(*c, pl.String) for c in zip(layout.names, columns, strict=True)]
     )
     return frame.with_columns(pl.Series(ROW, numbers, pl.Int64)), reader.line_num
+
+
+def _is_remark(cells: list[str], layout: Layout) -> bool:
+    """Whether a row of the wrong width is a comment, or starts as a line above the table does."""
+
+    def opening(cells: list[str]) -> list[str]:
+        return re.findall(r"^\W*[^\W\d]+", cells[0].strip(PADDING))
+
+    titles = (opening(row.cells) for row in layout.above)
+    return cells[0].lstrip().startswith(("# ", "//")) or opening(cells) in filter(None, titles)
+
+
+def _misfit(cells: dict[int, int], n_rows: int, width: int) -> ValueError:
+    """`cells` counts the cells of each row that does not fit."""
+    row, rows = next(iter(cells)), ",".join(map(str, islice(cells, _MOST_NAMED)))
+    remedies = [
+        f"{setting('drop_rows', rows)} if that is not data",
+        "`separator` if the cells were cut wrongly",
+    ]
+    if len(cells) > max(n_rows, _MOST_NAMED):
+        remedies.reverse()
+    return ValueError(
+        f"Row {row} has {counted(cells[row], 'cell')}, but the table has "
+        f"{counted(width, 'column')}. Pass {', or '.join(remedies)}; or correct the file."
+    )

@@ -1,5 +1,6 @@
 """A labelled table, typed and ready to train on."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -10,6 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from pellucid.errors import setting
 from pellucid.tables.formats import open_table
 from pellucid.tables.options import Reading, Roles, Task
 from pellucid.tables.spool import Part, Spool, rows_that_fit
@@ -18,6 +20,9 @@ from pellucid.tables.table import counted, listed, notice
 
 _SAMPLE_SHARE = 0.1  # of what memory could hold
 _RUN = 50  # neighbouring rows that a sample takes together
+_REPEATS = 3  # of a value, before it may be a gap marker
+_FEW_VALUES = 10
+_FAR, _FAR_FROM_FEW = 1, 8  # its distance from the other values, in their ranges
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +59,11 @@ class Training:
         return self.schema.targets
 
     @property
+    def group(self) -> str | None:
+        """The column whose values are held out whole, as given or as found."""
+        return self.schema.group
+
+    @property
     def X(self) -> pl.DataFrame:
         return self.frame[self.schema.features]
 
@@ -72,7 +82,7 @@ class Training:
 
 
 def read_training(path: Path | Sequence[Path], reading: Reading, roles: Roles) -> Training:
-    path = path if isinstance(path, Path) else path[0]
+    """Several files are one table."""
     schema, spool = survey(open_table(path, reading), reading, roles)
     share = _SAMPLE_SHARE * rows_that_fit(len(schema.dtypes)) / max(1, sum(spool.sizes))
     kept, rows, classes = [], 0, Counter[Any]()
@@ -85,15 +95,42 @@ def read_training(path: Path | Sequence[Path], reading: Reading, roles: Roles) -
         )
     target = listed(schema.targets)
     if not rows:
-        raise ValueError(f"No row has a value for the target {target}; name another with --target.")
+        raise ValueError(f"No row has a value for the target {target}; name another with `target`.")
     if lost := schema.rows - rows:
-        doubt = " If that is not the target, pass --target." * (lost > rows and not roles.target)
+        doubt = (
+            " If that is not the target, pass `target`." if lost > rows and not roles.target else ""
+        )
         notice(f"Left out {counted(lost, 'row')} with no value for {target}.{doubt}")
     if len(classes) == 1:
         raise ValueError(
             f"The target {target} has only one class, {listed(list(classes))}; at least two are "
-            "needed. --target names another column."
+            "needed. `target` names another column."
         )
-    return Training(
-        schema, pl.concat(kept, rechunk=True), rows, classes, spool if spool.folder else None
-    )
+    frame = pl.concat(kept, rechunk=True)
+    for name in schema.targets:
+        if name not in schema.declared:
+            _refuse_marker(frame[name], schema.task)
+    return Training(schema, frame, rows, classes, spool if spool.folder else None)
+
+
+def _refuse_marker(target: pl.Series, task: Task) -> None:
+    """A repeated value far from all others may stand for a gap, and would flatter any score."""
+    if not target.dtype.is_numeric():
+        return
+    values, counts = np.unique(target.to_numpy().astype(float), return_counts=True)
+    for end, rest in ((0, values[1:]), (-1, values[:-1])) if len(values) > 2 else ():
+        value, distance = values[end], np.abs(rest - values[end]).min()
+        far = distance > (_FAR if len(rest) > _FEW_VALUES else _FAR_FROM_FEW) * np.ptp(rest)
+        negative = (
+            value <= -9 and rest[0] >= 0 and distance > _FAR_FROM_FEW * np.median(np.diff(rest))
+        )
+        code = re.fullmatch(r"-?9{3,}|-99", f"{value:.0f}")
+        odd = (far or negative) if task == "regression" else (negative or (far and code))
+        if odd and value and counts[end] >= _REPEATS:
+            marker = int(value) if value.is_integer() and abs(value) < 1e15 else float(value)
+            real = setting("numeric" if task == "regression" else "categorical", target.name)
+            raise ValueError(
+                f"The target {target.name!r} is {marker} in {counts[end]:,} rows, far from its "
+                f"other values, {rest[0]:g} to {rest[-1]:g}. Pass {setting('missing', marker)} if "
+                f"that marks a gap, or {real} if it is real."
+            )

@@ -3,26 +3,41 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from pellucid.network.heads import UNKNOWN, UNLABELLED, Classes
+from pellucid.errors import setting
+from pellucid.network.heads import UNKNOWN, UNLABELLED, Classes, Head, Quantities
 from pellucid.network.layers import Array
 from pellucid.network.model import Model
-from pellucid.network.schema.column import Column
-from pellucid.network.schema.match import locate
+from pellucid.network.schema.column import Column, ColumnSummary, Dialect
+from pellucid.network.schema.match import category_codes, notation_of
 from pellucid.tables.formats import open_table
-from pellucid.tables.kinds import BOOLEANS
-from pellucid.tables.numbers import GAPS, NUMBER_GAPS, Numbers
+from pellucid.tables.kinds import holds_numbers
+from pellucid.tables.notation import BOOLEANS, Expected, Notation
+from pellucid.tables.numbers import Numbers
 from pellucid.tables.options import Reading
-from pellucid.tables.spelling import finder, tidy
+from pellucid.tables.spelling import locate
 from pellucid.tables.spool import rows_that_fit
 from pellucid.tables.table import ROW, Table, counted, listed, notice, short
 
 _MOST_NOTICES = 5
+
+
+class Description(NamedTuple):
+    """The parts of a `Model` that say how a table is read."""
+
+    columns: tuple[Column, ...]
+    head: Head
+    dialect: Dialect
+    summaries: tuple[ColumnSummary, ...] = ()
+
+
+Trained = Model | Description
 
 
 class Batch(NamedTuple):
@@ -60,39 +75,62 @@ def classify(model: Model, X: Any, jobs: int | None) -> tuple[Array, Array]:
 
 
 def batches(
-    model: Model,
-    path: Path,
+    model: Trained,
+    path: Path | Sequence[Path],
     reading: Reading,
     labelled: bool | None = False,
     keep: Sequence[str] = (),
 ) -> Iterator[Batch]:
     """Every row, in order. The target is needed if `labelled`, and read if present if None."""
-    head = model.head
-    targets = [head.name] if isinstance(head, Classes) else list(head.names)
-    table = open_table(path, reading, [tidy(name) for name in model.features])
+    targets, expected = list(model.head.names), _expected(model)
+    table = open_table(path, reading, expected)
     names = _names(model, targets, table)
-    inputs = [table.names[j] for j in locate(model.features, names)]
-    kept = list(dict.fromkeys(replace(table, names=names).find(x, "--keep") for x in keep))
+    inputs = [table.names[j] for j in locate([column.name for column in model.columns], names)]
+    kept = list(dict.fromkeys(replace(table, names=names).find(x, "`keep`") for x in keep))
     kept_as = [table.names[names.index(name)] for name in kept]
     outputs = [] if labelled is False else _targets(targets, names, table, inputs, bool(labelled))
     pairs = list(zip(inputs, model.columns, strict=True))
-    numeric = [name for name, column in pairs if column.kind == "number" and name not in kept_as]
-    reader, start = _Reader(Numbers(table, reading)), 0
-    for frame in table.batches(reader.numbers.plain):
-        if not start:
-            reader.numbers.learn(frame, inputs + outputs)
-            frame = reader.numbers.parse_plain(frame, numeric)
-        X = pl.DataFrame([reader.column(frame, a, b).alias(b.name) for a, b in pairs])
-        y, truth = reader.target(frame, outputs, model) if outputs else (None, None)
-        carried = pl.DataFrame([frame[a].alias(b) for a, b in zip(kept_as, kept, strict=True)])
-        yield Batch(X, y, truth, start, carried)
-        start += len(frame)
+    numeric = {name: expected.notations[x.name] for name, x in pairs if x.kind == "number"}
+    if table.separator != model.dialect.separator:  # another program wrote it, with its own marks
+        numeric = {name: x._replace(decimal="", thousands="") for name, x in numeric.items()}
+    reader, start = _Reader(model, table, reading, numeric), 0
+    with table.naming_the_file():
+        for frame in table.batches(reader.numbers.plain):
+            carried = pl.DataFrame([frame[a].alias(b) for a, b in zip(kept_as, kept, strict=True)])
+            if not start:
+                reader.numbers.learn(frame, [*numeric, *outputs])
+                frame = reader.numbers.parse_plain(frame, numeric.keys() - kept_as)
+            X = pl.DataFrame([reader.column(frame, a, b).alias(b.name) for a, b in pairs])
+            y, truth = reader.target(frame, outputs) if outputs else (None, None)
+            yield Batch(X, y, truth, start, carried)
+            start += len(frame)
     if not start:
         raise ValueError("The table is empty: it has a header, but no rows.")
     reader.tell()
 
 
-def read_rows(model: Model, path: Path, reading: Reading, labelled: bool | None = False) -> Batch:
+def _expected(model: Trained) -> Expected:
+    columns, dialect = model.columns, model.dialect
+    notations = {column.name: notation_of(column) for column in columns if column.kind == "number"}
+    for column, summary in zip(columns, model.summaries, strict=False):
+        if summary.quantiles and column.name in notations:
+            low, high = summary.quantiles[0], summary.quantiles[-1]
+            span = max(low, -high, 0), max(high, -low)
+            notations[column.name] = notations[column.name]._replace(span=span)
+    labels = map(str, model.head.labels) if isinstance(model.head, Classes) else ()
+    return Expected(
+        names=tuple(column.name for column in columns),
+        notations=notations,
+        categories=frozenset(chain(labels, *(column.categories for column in columns))),
+        encoding=dialect.encoding,
+        separator=dialect.separator,
+        sheet=dialect.sheet,
+    )
+
+
+def read_rows(
+    model: Trained, path: Path | Sequence[Path], reading: Reading, labelled: bool | None = False
+) -> Batch:
     """The whole file as one batch or, if that is too large, rows evenly spaced through it."""
     parts: list[Batch] = []
     step, most = 1, rows_that_fit(len(model.columns))
@@ -117,21 +155,22 @@ def _joined(parts: list[Batch]) -> Batch:
     return Batch(pl.concat(X), labels, truths, 0, pl.DataFrame())
 
 
-def _names(model: Model, targets: list[str], table: Table) -> list[str]:
+def _names(model: Trained, targets: list[str], table: Table) -> list[str]:
     """The table's names in the model's terms. If either has none, the number of columns decides."""
-    trained = list(model.dialect.file_columns) or [*model.features, *targets]
+    features = [column.name for column in model.columns]
+    trained = list(model.dialect.file_columns) or [*features, *targets]
     numbered = all(name == f"column_{j}" for j, name in enumerate(trained, 1))
     nameless = numbered or not model.dialect.named_columns
-    if table.named and (not nameless or set(model.features) <= set(table.names)):
+    if table.named and (not nameless or set(features) <= set(table.names)):
         return table.names
-    orders = [trained, [name for name in trained if name not in targets], model.features]
+    orders = [trained, [name for name in trained if name not in targets], features]
     fitting = [order for order in orders if len(order) == len(table.names)]
     if not fitting:
         cause = "The model's table had" if table.named else "The file has"
         raise ValueError(
             f"{cause} no header, so columns are matched by position. There are "
             f"{len(table.names)}, but the model needs {len(orders[1])}, or {len(trained)} with the "
-            f"target. The model reads {listed(model.features)}."
+            f"target. The model reads {listed(features)}."
         )
     return fitting[0]
 
@@ -154,9 +193,12 @@ def _targets(
 class _Reader:
     """Reads columns as a model wants them, and counts the values that it has never seen."""
 
-    def __init__(self, numbers: Numbers) -> None:
-        self.numbers = numbers
-        self.gaps = numbers.reading.missing or GAPS
+    def __init__(
+        self, model: Trained, table: Table, reading: Reading, notations: dict[str, Notation]
+    ) -> None:
+        self.head, self.given = model.head, reading.missing or []
+        self.missing = [*model.dialect.missing, *self.given]
+        self.numbers = Numbers(table.separator, reading.decimal, self.missing, notations)
         self.unseen: Counter[str] = Counter()
         self.example: dict[str, str] = {}
         self.strange: list[str] = []
@@ -166,48 +208,46 @@ class _Reader:
         if column.kind == "number" or (column.kind == "boolean" and not spelt):
             values = self.numbers.read(frame, name)
             return values if column.kind == "number" else values != 0
-        known = column.categories if column.kind == "category" else (*BOOLEANS, "1", "0")
+        known = column.categories if column.kind == "category" else tuple(BOOLEANS)
         codes = self._codes(frame[name], known)
         if (unseen := codes == UNKNOWN).any():
             row, cell = frame.filter(unseen).select(ROW, name).row(0)
             if column.kind == "boolean":
                 raise ValueError(
                     f"Column {name!r} holds true or false, but row {row} has {short(cell)!r}. "
-                    f"Correct it, or pass --missing {short(cell)!r} if it marks a gap."
+                    f"Pass {setting('missing', short(cell))} if it marks a gap, or correct it."
                 )
             self.unseen[name] += int(unseen.sum())
             self.example.setdefault(name, cell)
-        codes = codes.set(codes < 0, None)
-        if column.kind == "boolean":
-            return codes % 2 == 0
-        return pl.Series(known, dtype=pl.String).gather(codes)
+        values = known if column.kind == "category" else BOOLEANS.values()
+        dtype = pl.String if column.kind == "category" else pl.Boolean
+        return pl.Series(list(values), dtype=dtype).gather(codes.set(codes < 0, None))
 
-    def target(self, frame: pl.DataFrame, names: list[str], model: Model) -> tuple[Array, Array]:
-        if not isinstance(model.head, Classes):
+    def target(self, frame: pl.DataFrame, names: list[str]) -> tuple[Array, Array]:
+        if isinstance(self.head, Quantities):
+            for name in names:
+                if frame[name].dtype == pl.String:
+                    holds_numbers(frame[name], self.numbers)  # which finds any unit
             values = pl.DataFrame([self.numbers.read(frame, name) for name in names]).to_numpy()
-            return values[:, 0] if model.head.flat else values, values
+            return values[:, 0] if self.head.flat else values, values
         cells = frame[names[0]]
-        truth = self._codes(cells, list(map(str, model.head.labels))).to_numpy()
+        truth = self._codes(cells, list(map(str, self.head.labels))).to_numpy()
         strange = cells.filter(truth == UNKNOWN).cast(pl.String).unique(maintain_order=True)
         self.strange = list(dict.fromkeys([*self.strange, *strange[:3]]))[:3]
-        return np.array([*model.head.labels, None, None], object)[truth], truth
+        return np.array([*self.head.labels, None, None], object)[truth], truth
 
     def _codes(self, cells: pl.Series, known: Sequence[str]) -> pl.Series:
         """Each cell's index in `known`, or UNKNOWN, or UNLABELLED for a gap."""
         if cells.dtype.is_nested():
             raise ValueError(f"Column {cells.name!r} should hold single values, not {cells.dtype}.")
-        texts, find, codes = cells.cast(pl.String), finder(tuple(known)), {"": UNLABELLED}
-        for text in texts.unique().drop_nulls():
-            code = find(text)
-            if text in self.gaps and (self.numbers.reading.missing or text not in known):
-                code = UNLABELLED
-            elif code is None:
-                code = UNLABELLED if text.lower() in NUMBER_GAPS and text != "None" else UNKNOWN
-            codes[text] = code
-        return texts.fill_null("").replace_strict(codes, return_dtype=pl.Int64)
+        texts = cells.cast(pl.String).fill_null("")
+        found = texts.unique().to_list()
+        codes = dict(zip(found, category_codes(known, found, self.missing), strict=True))
+        codes |= dict.fromkeys(self.given, UNLABELLED)
+        return texts.replace_strict(codes, return_dtype=pl.Int64)
 
     def tell(self) -> None:
-        self.numbers.say_assumed()
+        self.numbers.say_assumed(self.numbers.trained)
         for name, count in self.unseen.most_common(_MOST_NOTICES):
             notice(
                 f"{name!r} has {counted(count, 'value')} of unseen categories, such as "

@@ -1,6 +1,6 @@
 """One view of NumPy arrays, lists and data frames: named columns of cells."""
 
-import unicodedata
+import sys
 from collections import Counter, defaultdict
 from decimal import Decimal
 from itertools import count
@@ -14,54 +14,69 @@ from pellucid.network.layers import Array
 
 
 class Cells:
-    """The result of `as_table`, to be read a column at a time or, for plain numbers, in blocks."""
+    """The result of `as_table`, to be read a column at a time or, for plain numbers, in blocks.
+
+    `names` is None for an array, and for a frame whose columns are just numbered 0, 1, 2 and so on.
+    """
 
     def __init__(self, table: Any) -> None:
         self.table, (self.n_rows, self.width) = table, table.shape
         if self.width > MAX_COLUMNS:
             raise ValueError(f"The table has {self.width:,} columns; the limit is {MAX_COLUMNS:,}.")
-        self._labels = list(getattr(table, "columns", ()))
-        named = any(isinstance(label, str) for label in self._labels)
-        self.names = list(map(str, self._labels)) if named else None
-        self._native: Any = table
+        self.labels: list[Any] = []
         if isinstance(table, np.ndarray):
             self.plain = [table.dtype.kind in "fiu"] * self.width
-        elif table.implementation.is_pandas():
-            self._native = table.to_native()
-            self.plain = [isinstance(x, np.dtype) and x.kind in "fiu" for x in self._native.dtypes]
-        elif table.implementation.is_polars():
-            self._native = table.to_native()
-            self.plain = [x.is_float() or x.is_integer() for x in self._native.dtypes]
         else:
-            self.plain = [False] * self.width
+            self.labels = list(table.columns)
+            self.plain = _plain_columns(table)
+        numbered = not self.labels or self.labels == list(range(self.width))
+        self.names = None if numbered else list(map(str, self.labels))
 
     def column(self, j: int, rows: slice | None = None) -> Any:
         """A 1-D array or a Narwhals series."""
-        is_array = isinstance(self.table, np.ndarray)
-        whole = self.table[:, j] if is_array else self.table.get_column(self._labels[j])
+        whole = self.table.get_column(self.labels[j]) if self.labels else self.table[:, j]
         return whole if rows is None or rows == slice(0, self.n_rows) else whole[rows]
 
     def block(self, places: list[int], rows: slice) -> Array:
         """Some `plain` columns as float64, with NaN for gaps. It may be a view of the table."""
-        native, everything = self._native, places == list(range(self.width))
-        if hasattr(native, "iloc"):
-            part = native.iloc[rows]
-            return np.asarray((part if everything else part.iloc[:, places]).to_numpy(np.float64))
-        part = native[rows] if everything else native[rows][:, places]
-        return np.asarray(part if isinstance(part, np.ndarray) else part.to_numpy(), np.float64)
+        part = self.table if rows == slice(0, self.n_rows) else self.table[rows]
+        part = part if places == list(range(self.width)) else part[:, places]
+        if not self.labels:
+            return np.asarray(part, np.float64)
+        if part.implementation.is_pandas():  # Narwhals would copy it, and look at every column
+            return np.asarray(part.to_native().to_numpy(np.float64))
+        return np.asarray(part.to_numpy(), np.float64)
+
+
+def _plain_columns(frame: Any) -> list[bool]:
+    if frame.implementation.is_pandas():  # whose nullable types are not plain
+        return [isinstance(x, np.dtype) and x.kind in "fiu" for x in frame.to_native().dtypes]
+    return [x.is_float() or x.is_integer() for x in frame.schema.values()]
 
 
 def as_table(table: Any) -> Any:
     """Return a 2-D NumPy array or an eager Narwhals frame."""
-    if hasattr(table, "toarray"):
-        raise TypeError("Sparse matrices are not supported; pass X.toarray().")
-    if hasattr(table, "columns"):
+    if not isinstance(table, np.ndarray | list | tuple):
         import narwhals
 
-        counts = Counter(list(table.columns)).items()
-        if repeated := [name for name, times in counts if times > 1 and isinstance(name, str)]:
-            raise ValueError(f"Two columns are named {repeated[0]!r}; rename one.")
-        return narwhals.from_native(table, eager_only=True)
+        sparse = sys.modules.get("scipy.sparse")
+        if sparse and sparse.issparse(table):
+            raise TypeError("Sparse matrices are not supported; pass X.toarray().")
+        try:
+            table = narwhals.from_native(table, pass_through=True)
+        except narwhals.exceptions.DuplicateError:
+            names = (
+                table.column_names
+                if narwhals.dependencies.is_pyarrow_table(table)
+                else table.columns
+            )
+            raise ValueError(
+                f"Two columns are named {Counter(names).most_common()[0][0]!r}; rename one."
+            ) from None
+        if isinstance(table, narwhals.LazyFrame):
+            raise TypeError("The frame is lazy; collect it first.")
+        if isinstance(table, narwhals.DataFrame):
+            return table
     if np.ma.isMaskedArray(table):
         table = np.where(np.ma.getmaskarray(table), np.nan, table.data.astype(object))
     array = np.asarray(table)
@@ -95,28 +110,26 @@ def numbers(column: Any) -> Array:
     """The numbers of a column stored as "number" or "boolean", with NaN for gaps."""
     if isinstance(column, np.ndarray):
         return column
-    native = column.to_native()
-    if hasattr(native, "factorize"):  # pandas, whose nullable types need telling what a gap is
-        plain = isinstance(native.dtype, np.dtype)
-        return np.asarray(native.to_numpy() if plain else native.to_numpy(float, na_value=np.nan))
-    return np.asarray(column.to_numpy(), np.float64)
+    import narwhals
+
+    return np.asarray(column.cast(narwhals.Float64).to_numpy(), np.float64)
 
 
 def distinct(column: Any) -> tuple[list[Any], Array]:
     """A column's distinct cells, and each row's index among them."""
     if not isinstance(column, np.ndarray):
-        native = column.to_native()
-        if hasattr(native, "factorize"):
-            codes, found = native.factorize()
+        if column.implementation.is_pandas():  # Narwhals has no way to factorise
+            codes, found = column.to_native().factorize()
             return [*found.tolist(), None], np.where(codes < 0, len(found), codes)
-        if column.implementation.is_polars() and storage(column) in ("object", "category"):
+        if storage(column) in ("object", "category"):
             import polars as pl
 
-            native = native.cast(pl.String)
-            texts = native.unique().drop_nulls().sort()
-            codes = native.cast(pl.Enum(texts)).to_physical().cast(pl.Int64).fill_null(len(texts))
-            return [*texts.to_list(), None], codes.to_numpy()
-        column = np.array(column.to_list(), object)
+            arrow = not column.implementation.is_polars()
+            texts = (pl.Series(column.to_arrow()) if arrow else column.to_native()).cast(pl.String)
+            found = texts.unique().drop_nulls().sort()
+            codes = texts.cast(pl.Enum(found)).to_physical().cast(pl.Int64).fill_null(len(found))
+            return [*found.to_list(), None], codes.to_numpy()
+        column = np.array(column.to_list(), object) if column.null_count() else column.to_numpy()
     if column.dtype.kind in "fiub":
         found, codes = np.unique(column, return_inverse=True)
         return found.tolist(), codes
@@ -141,8 +154,3 @@ def is_number(cell: Any) -> bool:
 def text_of(cell: Any) -> str:
     """A category's name. 2 and 2.0 agree, since a gap turns a column of integers into floats."""
     return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
-
-
-def folded(text: str) -> str:
-    """Text without the differences of case, spacing and Unicode form that people do not see."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())

@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from pellucid.kernels.threads import in_threads
 from pellucid.limits import MAX_CATEGORIES, MAX_CELL_LENGTH, MAX_CLASSES
@@ -13,9 +14,11 @@ from pellucid.network.layers import Array
 from pellucid.network.schema import cells
 from pellucid.network.schema.column import Column
 from pellucid.network.schema.match import read_column, read_rows, refuse_infinities, row_blocks
+from pellucid.tables.notation import FEW_TEXTS, Notation
 
-_FEW = 32  # text with no more distinct cells than this is a category, whatever they look like
-_MOST_CATEGORIES = 256  # rarer ones are treated as gaps
+FEWEST_NAMED = 3  # rows; a category of fewer may be a person's name, and is treated as a gap
+
+_MOST_CATEGORIES = 50_000  # rarer ones are treated as gaps
 _SAMPLE = 256  # rows that show a column's spread
 
 
@@ -32,7 +35,7 @@ def read_columns(table: cells.Cells, n_jobs: int | None) -> tuple[tuple[Column, 
     stride = max(1, table.n_rows // _SAMPLE)
 
     def convert(rows: slice) -> tuple[Array, Array, Array]:
-        raw = read_rows(columns, table, list(range(table.width)), rows)
+        raw = read_rows(columns, table, list(range(table.width)), rows, warn=False)
         refuse_infinities(columns, raw, rows.start)
         with np.errstate(over="ignore"):
             values[rows] = raw
@@ -53,21 +56,19 @@ def _describe(name: str, source: Any, unnamed: bool) -> Column:
     if stored in ("number", "boolean", "time"):
         return Column(name, "boolean" if stored == "boolean" else "number")
     found, codes = cells.distinct(source)
-    if len(found) > MAX_CATEGORIES and not all(map(_reads_as_number, found[:100])):
+    if stored == "object" and (present := [cell for cell in found if not cells.is_gap(cell)]):
+        if all(isinstance(cell, bool | np.bool_) for cell in present):
+            return Column(name, "boolean")
+        untyped = unnamed and isinstance(source, np.ndarray) and source.dtype.kind in "US"
+        if column := _as_numbers(name, present, untyped):
+            return column
+    elif stored == "object":
+        return Column(name)
+    if len(found) > MAX_CATEGORIES:
         raise ValueError(
             f"Column {name!r} has {len(found):,} distinct values; the limit is {MAX_CATEGORIES:,}. "
             "Drop it if it is an id or free text."
         )
-    present = [cell for cell in found if not cells.is_gap(cell)]
-    if stored == "object":
-        if present and all(isinstance(cell, bool | np.bool_) for cell in present):
-            return Column(name, "boolean")
-        numeric = sum(map(_reads_as_number, present))
-        untyped = unnamed and source.dtype.kind in "US" if isinstance(source, np.ndarray) else False
-        if all(map(cells.is_number, present)) or (untyped and numeric == len(present)):
-            return Column(name)
-        if len(present) > _FEW and numeric > 0.8 * len(present):
-            return Column(name)  # reading it names any stray word
     counts: Counter[str] = Counter()
     for cell, count in zip(found, np.bincount(codes, minlength=len(found)).tolist(), strict=True):
         if count and not cells.is_gap(cell):
@@ -76,16 +77,33 @@ def _describe(name: str, source: Any, unnamed: bool) -> Column:
         raise ValueError(
             f"Column {name!r} has a cell past the limit of {MAX_CELL_LENGTH:,} characters."
         )
-    least = 2 if len(counts) > _FEW else 1  # among many, a value seen once is a row's own name
     common = sorted(counts, key=lambda text: (-counts[text], text))[:_MOST_CATEGORIES]
-    return Column(name, "category", tuple(sorted(text for text in common if counts[text] >= least)))
+    named = sorted(text for text in common if counts[text] >= FEWEST_NAMED)
+    return Column(name, "category", tuple(named))
 
 
-def _reads_as_number(cell: Any) -> bool:
-    try:
-        return cells.is_gap(cell) or float(cell) is not None
-    except (TypeError, ValueError):
-        return False
+def _as_numbers(name: str, present: list[Any], untyped: bool) -> Column | None:
+    """The column, if its distinct cells are numbers, or are text that a file's guess takes so."""
+    if all(map(cells.is_number, present)):
+        return Column(name)
+    if len(present) <= FEW_TEXTS and not untyped:
+        return None
+    import polars as pl
+
+    from pellucid.tables.kinds import holds_numbers
+    from pellucid.tables.numbers import Numbers
+
+    texts, numbers = pl.Series(name, [str(cell).strip() for cell in present]), Numbers()
+    numbers.learn(texts.to_frame(), [name])
+    if not holds_numbers(texts, numbers) or not numbers.attempt(texts)[0].count():
+        return None
+    return with_notation(Column(name), numbers.notation(name))  # reading it names any stray word
+
+
+def with_notation(column: Column, notation: Notation) -> Column:
+    return replace(
+        column, decimal=notation.decimal, thousands=notation.thousands, unit=notation.unit
+    )
 
 
 def _unresolved(low: Array, high: Array, rows: Array) -> Array:
@@ -108,7 +126,7 @@ def _with_shift(column: Column, raw: Array) -> Column:
     top = float(np.abs(present - offset).max())
     power = 30 if top > 1e36 else 0
     scale = 1.0 if 1e-20 <= top <= 1e36 else 10.0 ** min(300, power - math.ceil(math.log10(top)))
-    return Column(column.name, offset=offset, scale=scale)
+    return replace(column, offset=offset, scale=scale)
 
 
 def read_classes(name: str, y: Array) -> tuple[Classes, Array]:

@@ -1,46 +1,21 @@
 """Finding a model's columns in a table, and reading their cells as numbers."""
 
-import difflib
-from collections import Counter
-from collections.abc import Sequence
+import warnings
+from collections.abc import Collection, Sequence
 from itertools import compress
 from typing import Any
 
 import numpy as np
 
+from pellucid.network.heads import UNKNOWN, UNLABELLED
 from pellucid.network.layers import Array
 from pellucid.network.schema import cells
 from pellucid.network.schema.column import Column
+from pellucid.tables.notation import BOOLEANS, GAPS, NUMBER_GAPS, Notation
+from pellucid.tables.spelling import finder
+from pellucid.tables.spelling import locate as locate
 
 _BLOCK_CELLS, _BLOCK_ROWS = 2**21, 2**15
-_BOOLEANS = {"true": 1.0, "false": 0.0}
-
-
-def _finder(texts: Sequence[str]) -> tuple[dict[str, int], dict[str, int]]:
-    """Each text's index by its exact spelling, and by its folded one where that is unambiguous."""
-    folds = [cells.folded(text) for text in texts]
-    times = Counter(folds)
-    loose = {fold: i for i, fold in enumerate(folds) if times[fold] == 1}
-    return {text: i for i, text in enumerate(texts)}, loose
-
-
-def locate(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
-    """The position of each wanted name, despite a change of case or padding."""
-    if wanted == names:
-        return list(range(len(names)))
-    exact, loose = _finder(names)
-    taken = {exact[name] for name in wanted if name in exact}
-    places = []
-    for name in wanted:
-        place = exact.get(name, loose.get(cells.folded(name)))
-        if place is None or (name not in exact and place in taken):
-            spare = [other for i, other in enumerate(names) if i not in taken]
-            close = difflib.get_close_matches(name, spare, n=1)
-            hint = f"; is it {close[0]!r}?" if close else ", which the model was trained on."
-            raise ValueError(f"The table has no column {name!r}{hint}")
-        taken.add(place)
-        places.append(place)
-    return places
 
 
 def check_width(found: int, expected: int, owner: str = "the model") -> None:
@@ -52,13 +27,42 @@ def check_width(found: int, expected: int, owner: str = "the model") -> None:
 
 def matched(table: cells.Cells, columns: Sequence[Column], by_name: bool) -> list[int]:
     """Where the table has each of the model's columns."""
-    if table.names is None or not by_name:
-        check_width(table.width, len(columns))
-        return list(range(table.width))
-    return locate([column.name for column in columns], table.names)
+    wanted = [column.name for column in columns]
+    if by_name and table.labels and (table.names or all(map(str.isdecimal, wanted))):
+        return locate(wanted, list(map(str, table.labels)))
+    check_width(table.width, len(columns))
+    if table.names and set(table.labels) == set(range(table.width)):
+        place = next(j for j, label in enumerate(table.labels) if label != j)
+        raise ValueError(
+            f"Column {table.labels[place]} stands in place {place}, but the model was trained "
+            "without names, and reads by position. Sort the columns, or pass an array."
+        )
+    return list(range(table.width))
 
 
-def read_column(column: Column, source: Any, first_row: int = 0) -> Array:
+def category_codes(
+    known: Sequence[str], texts: Sequence[str], missing: Collection[str] = ()
+) -> list[int]:
+    """Each text's index in `known`, or UNKNOWN, or UNLABELLED for a gap. `missing` are markers."""
+    find = finder(known)
+
+    def code(text: str) -> int:
+        index = find(text)
+        if index is not None and (known[index] == text or text not in (*GAPS, *missing)):
+            return index
+        gap = not text or text in missing or (text.lower() in NUMBER_GAPS and text != "None")
+        return UNLABELLED if gap else UNKNOWN
+
+    return list(map(code, texts))
+
+
+def notation_of(column: Column) -> Notation:
+    return Notation(column.decimal, column.thousands, column.unit)
+
+
+def read_column(
+    column: Column, source: Any, first_row: int = 0, missing: Sequence[str] = (), warn: bool = True
+) -> Array:
     """Raw numbers, or each category's index; NaN for a gap or a category not seen in training."""
     stored = cells.storage(source)
     if stored == "time":
@@ -66,46 +70,79 @@ def read_column(column: Column, source: Any, first_row: int = 0) -> Array:
     if column.kind != "category" and stored in ("number", "boolean"):
         return cells.numbers(source)
     found, codes = cells.distinct(source)
-    if column.kind == "category":
-        return _category_indices(column, found)[codes]
-    values = np.full(len(found), np.nan)
-    for i, cell in enumerate(found):
-        if not cells.is_gap(cell):
-            try:
-                values[i] = _BOOLEANS.get(str(cell).strip().lower(), cell)
-            except (TypeError, ValueError):
-                row = first_row + int(np.argmax(codes == i))
-                raise ValueError(
-                    f"Column {column.name!r} holds numbers, but row {row} (counting from 0) has "
-                    f"{cell!r}; correct it, or leave the cell empty for a gap."
-                ) from None
-    return values[codes]
+    if column.kind != "category":
+        values, stray = _numbers(column, found, missing)
+        if stray.any():
+            row = int(np.argmax(stray[codes]))
+            raise ValueError(
+                f"Column {column.name!r} holds numbers, but row {first_row + row} (counting from "
+                f"0) has {found[codes[row]]!r}; correct it, or leave the cell empty for a gap."
+            )
+        return values[codes]
+    texts = ["" if cells.is_gap(cell) else cells.text_of(cell) for cell in found]
+    indices = np.array(category_codes(column.categories, texts, missing))
+    if warn and column.categories and indices.max() == UNKNOWN:
+        warnings.warn(
+            f"The model knows none of the values in column {column.name!r}, such as "
+            f"{found[indices.argmax()]!r}, and reads them as gaps. It was trained on values such "
+            f"as {column.categories[0]!r}.",
+            stacklevel=2,
+        )
+    return np.where(indices < 0, np.nan, indices)[codes]
 
 
-def _category_indices(column: Column, found: list[Any]) -> Array:
-    exact, loose = _finder(column.categories)
-    indices = np.full(len(found), np.nan)
+def _numbers(column: Column, found: list[Any], missing: Sequence[str]) -> tuple[Array, Array]:
+    """Cells as numbers, with text read as a file's is; and which of them are stray words."""
+    values, stray = np.full(len(found), np.nan), np.zeros(len(found), bool)
+    texts = {}
     for i, cell in enumerate(found):
-        if not cells.is_gap(cell):
-            text = cells.text_of(cell)
-            indices[i] = exact[text] if text in exact else loose.get(cells.folded(text), np.nan)
-    return indices
+        if cells.is_number(cell):
+            values[i] = cell
+        elif not cells.is_gap(cell):
+            text = str(cell).strip()
+            texts[i] = str(int(BOOLEANS[text.lower()])) if text.lower() in BOOLEANS else text
+    if texts:
+        import polars as pl
+
+        from pellucid.tables.numbers import Numbers
+
+        reader = Numbers(missing=missing, trained={column.name: notation_of(column)})
+        read, odd = reader.attempt(pl.Series(column.name, list(texts.values())))
+        values[list(texts)], stray[list(texts)] = read.to_numpy(), odd.to_numpy()
+    return values, stray
 
 
 def read_rows(
-    columns: Sequence[Column], table: cells.Cells, places: list[int], rows: slice
+    columns: Sequence[Column],
+    table: cells.Cells,
+    places: list[int],
+    rows: slice,
+    missing: Sequence[str] = (),
+    warn: bool = True,
 ) -> Array:
     """These rows as float64 (n, columns), before any shift. `places` are as `matched` gives."""
     plain = [table.plain[j] and x.kind != "category" for x, j in zip(columns, places, strict=True)]
     if all(plain):
-        return table.block(places, rows)
+        return unmarked(columns, table.block(places, rows))
     block = np.empty((len(columns), rows.stop - rows.start))
     if any(plain):
         block[plain] = table.block(list(compress(places, plain)), rows).T
     for k, (column, j) in enumerate(zip(columns, places, strict=True)):
         if not plain[k]:
-            block[k] = read_column(column, table.column(j, rows), rows.start)
-    return block.T
+            block[k] = read_column(column, table.column(j, rows), rows.start, missing, warn)
+    return unmarked(columns, block.T)
+
+
+def unmarked(columns: Sequence[Column], rows: Array) -> Array:
+    """Raw rows with NaN for each gap marker, whether they hold it in 64 bits or in 32."""
+    for markers in {column.markers for column in columns} - {()}:
+        own = np.array([column.markers == markers for column in columns])
+        with np.errstate(over="ignore"):
+            values = {*markers, *np.array(markers, np.float32).tolist()}
+        for value in values:
+            if (marked := (rows == value) & own).any():
+                rows = np.where(marked, np.nan, rows)
+    return rows
 
 
 def row_blocks(n_rows: int, n_columns: int) -> list[slice]:
@@ -126,6 +163,7 @@ def refuse_infinities(columns: Sequence[Column], rows: Array, first_row: int = 0
 
 def shift(columns: Sequence[Column], rows: Array) -> Array:
     """Raw rows to the float32 values that a network reads."""
+    rows = unmarked(columns, rows)
     with np.errstate(over="ignore"):
         values = rows.astype(np.float32, order="C")
         for j, column in enumerate(columns):
