@@ -94,7 +94,7 @@ def test_a_table_without_a_header_keeps_its_first_row(read):
 
 
 def test_another_encoding_needs_naming(read):
-    with pytest.raises(ValueError, match="`encoding`.*cp1251 for Cyrillic"):
+    with pytest.raises(ValueError, match=r"`encoding`.*cp1251 for Cyrillic"):
         read(TEXT.encode("cp1252"))
     assert_frame_equal(read(TEXT.encode("cp1252"), Reading(encoding="cp1252")).frame, CLEAN)
 
@@ -166,7 +166,8 @@ def test_names_that_look_like_patterns_are_only_names(read):
 def test_options_override_the_guesses(read):
     found = read(CLEAN, target=["1"], ignore=["DRIFT"], categorical=["speed"])
     assert (found.task, found.targets) == ("regression", ["torque"])
-    assert found.X.schema == {"speed": pl.Enum, "grade": pl.String, "state": pl.String}
+    assert found.X.columns == ["speed", "grade", "state"]
+    assert found.X.dtypes == [pl.Enum, pl.String, pl.String]
     with pytest.raises(ValueError, match="did you mean 'state'"):
         read(CLEAN, target=["stat"])
 

@@ -17,13 +17,6 @@ _FEW_CODES = 64
 _MANY_ROWS = 200  # whole numbers that all differ and leave few holes are then no measurement
 _LONG_CODE = 6  # digits
 _ID = re.compile(r"(?i:(^|[\W_])(id|udi|uid|uuid|idx|serial)$)|[a-z]I[dD]$|^#$|^Unnamed")
-_FEWEST_SUBJECTS = 5  # fewer are categories, and too few to hold out
-_SUBJECT = re.compile(
-    r"(?:(?P<person>patient|participant|person|volunteer|proband)|subject|subj|machine|animal"
-    r"|(?P<thing>unit|engine|device|asset|vehicle|turbine|pump|motor|bearing|battery|specimen|user"
-    r"|customer|speaker|recording|session|run|trial)|(?=(id|uid|serial)\b))"
-    r" ?(?P<id>id|uid|no|nr|nbr|num|number|serial( no| number)?)?"
-)
 _NUMBERED = re.compile(r"(?i)(^|[\W_])(index|row|no|nr|number)\.?$")
 _TIME = re.compile(
     r"(?i)(^|[\W_])(t|ts|time|timestamp|date|datetime|epoch|unix|utc|millis)($|[\W_])"
@@ -103,23 +96,6 @@ def is_quantity(cells: pl.Series, numbers: Numbers) -> bool:
     if len(found) <= 2 or (few and cells.name in numbers.units):
         return False
     return not (_are_whole(found) and (few or _CLASS.search(cells.name)))
-
-
-def names_subjects(cells: pl.Series) -> bool:
-    """Whether a column says which patient, machine or the like each of several rows is about."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", cells.name).strip().lower()
-    named = _SUBJECT.fullmatch(words)
-    if not named or cells.dtype.is_nested() or cells.dtype.is_temporal():
-        return False
-    found = cells.drop_nulls().unique().cast(pl.String)
-    if (
-        not _FEWEST_SUBJECTS <= len(found) < cells.count()
-        or found.str.contains(r"^-?\d*[.,]\d*[1-9]").any()
-    ):
-        return False
-    # An "engine" may be a V6, and a "subject" history; numbered ones are individuals.
-    numbered = found.str.contains(r"\d").all() and (named["thing"] is None or len(found) >= _FEW)
-    return bool(named["person"] or named["id"] or numbered)
 
 
 def _are_slips(cells: pl.Series, values: pl.Series, stray: pl.Series) -> bool:

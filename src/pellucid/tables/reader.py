@@ -37,7 +37,8 @@ def read_table(
     Returns
     -------
     X : polars.DataFrame
-        The inputs of every labelled row, as floats, booleans and text. Gaps are null.
+        The inputs of every labelled row, as floats, booleans and text. Gaps are null. It also
+        has any column that groups the rows, such as a patient's id, which is no input.
     y : polars.Series, or polars.DataFrame for several targets
 
     Examples
@@ -46,6 +47,7 @@ def read_table(
     >>> y.name
     'state'
     """
+    from pellucid.tables.table import notice
     from pellucid.tables.training import read_training
 
     given = {
@@ -58,7 +60,11 @@ def read_table(
         raise TypeError(f"read_table() got an unexpected keyword argument {unknown.pop()!r}")
     paths = [path] if isinstance(path, str | os.PathLike) else path
     training = read_training(list(map(Path, paths)), Reading(**reading), Roles(**given)).whole()
-    return training.X, training.y
+    if not training.group:
+        return training.X, training.y
+    notice(f"X keeps the group {training.group!r}, for `held_out_score`. Drop it before `fit`.")
+    kept = {training.group, *training.schema.features}
+    return training.frame[[name for name in training.schema.names if name in kept]], training.y
 
 
 def _as_option(name: str, value: Any) -> Any:

@@ -12,17 +12,12 @@ import polars as pl
 from pellucid.errors import setting
 from pellucid.limits import MAX_CATEGORIES, MAX_CLASSES
 from pellucid.tables.categories import behave_differently, gaps_among, usual_spellings
-from pellucid.tables.kinds import (
-    Guess,
-    guess_input,
-    holds_numbers,
-    is_quantity,
-    names_subjects,
-)
+from pellucid.tables.kinds import Guess, guess_input, holds_numbers, is_quantity
 from pellucid.tables.notation import BOOLEANS, FEW_TEXTS, GAPS, Notation
 from pellucid.tables.numbers import Numbers, is_number, marker_values
 from pellucid.tables.options import Reading, Roles, Task
 from pellucid.tables.spool import Spool
+from pellucid.tables.subjects import may_name_subjects, subject_columns
 from pellucid.tables.table import ROW, Table, counted, listed, notice, short
 
 GROUP = " group"  # a column with a hash of each row's group
@@ -54,14 +49,14 @@ class Schema:
     sheet: str
 
     def finish(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """A spooled batch's labelled rows, with the features, the targets and perhaps GROUP."""
+        """A spooled batch's labelled rows: the features, the targets, and any group and GROUP."""
         stored = frame.schema
         changes = [
             pl.lit(self._value(frame[name]))
             for name, dtype in self.dtypes.items()
             if name in self.meanings or stored[name] != dtype
         ]
-        kept = [*self.dtypes, *{GROUP}.intersection(stored)]
+        kept = [*self.dtypes, *([self.group, GROUP] if self.group else [])]
         frame = frame.with_columns(changes)[kept]
         return _labelled(frame, self.targets)
 
@@ -133,7 +128,7 @@ class _Surveyor:
         if self.group:
             spelt = frame[self.group].cast(pl.String)
             spelt = spelt if self.roles.match_case else spelt.str.to_lowercase()
-            columns.append(spelt.hash().alias(GROUP))
+            columns += [frame[self.group].cast(pl.String), spelt.hash().alias(GROUP)]
         self.last_labels += frame[self.targets[0]].tail(1).to_list()
         self.spool.add(pl.DataFrame(columns))
 
@@ -148,10 +143,12 @@ class _Surveyor:
         self.targets = self.targets or [name for name in filled if name not in self.guesses][-1:]
         if not self.targets:
             raise ValueError("No column is left to be the target; name one with `target`.")
-        subjects = [x for x in free if x not in self.targets and names_subjects(frame[x])]
+        subjects = subject_columns(
+            frame[x] for x in free if may_name_subjects(x) and x not in self.targets
+        )
         self.guesses |= dict.fromkeys(subjects, Guess("unused", "ids of subjects"))
         if subjects and not self.group:
-            self.group = min(subjects, key=lambda name: frame[name].n_unique())
+            self.group = subjects[0]
             self.ignored.add(self.group)
             notice(
                 f"{self.group!r} names a subject over several rows, so it is the group, and no "
