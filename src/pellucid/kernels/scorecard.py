@@ -21,11 +21,12 @@ from pellucid.kernels.vector import (
     maximum,
     splat,
     store_at,
+    total,
     where,
 )
 
 Longs = NDArray[np.int64]
-STEP, SLOPE = range(2)  # a set of categories is found in the place of a step
+STEP, SLOPE, WHOLE = range(3)  # a set of categories counts as a step; WHOLE is the widest slope
 _COARSE = 12  # limits between which every slope is tried
 _FAINT = 1e-9  # a smaller share counts as none, which keeps products clear of denormal numbers
 
@@ -37,7 +38,7 @@ class Bins(NamedTuple):
     categorical: NDArray[np.bool_]  # a category's first bin holds its gaps
     limits: Doubles
     centres: Doubles  # the mean of the values in each bin
-    digits: Doubles  # how far from round each limit is
+    costs: Doubles  # in nats: of naming each limit, or of naming 1, 2, 3 and more categories
 
 
 class Found(NamedTuple):
@@ -111,6 +112,21 @@ def compete(
     return says, answers, losses
 
 
+@kernel
+def weigh(shares: Floats, cards: Longs, gradient: Floats, factors: Floats, out: Floats) -> Doubles:
+    """Each term's gradient, from its card's. `out` gets its shares times its card's `factors`."""
+    n = shares.shape[1]
+    sums = np.empty(len(cards))
+    for t, k in enumerate(cards):
+        pull = splat(0.0, TILE)
+        for i in range(0, n, TILE):
+            share = load_at(shares, t * n + i, TILE)
+            pull = fma(share, load_at(gradient, k * n + i, TILE), pull)
+            store_at(out, t * n + i, share * load_at(factors, k * n + i, TILE))
+        sums[t] = total(pull)
+    return sums
+
+
 @inline
 def _gain(sums: Doubles, g: float, h: float, hh: float, sign: float, damping: float) -> float:
     """Newton's gain for a line, with its card's start refitted, from Σ gφ, Σ hφ and Σ hφ²."""
@@ -134,7 +150,7 @@ def _slope_gain(
 
 @inline
 def _best_slope(
-    sums: Doubles, limits: Doubles, digits: Doubles, sign: float, damping: float, price: float,
+    sums: Doubles, limits: Doubles, costs: Doubles, sign: float, damping: float, price: float,
     fine: bool,
 ) -> tuple[float, int, int]:  # fmt: skip
     """The best on a coarse grid. If `fine`, each end then moves to the best of all limits."""
@@ -146,12 +162,12 @@ def _best_slope(
             gain = _slope_gain(sums, limits, a, min(end, last), sign, damping)
             if gain > best:
                 best, low, high = gain, a, min(end, last)
-    best -= price * (digits[low] + digits[high] + 1)
+    best -= price * (costs[low] + costs[high])
     for turn in range(4 if fine else 0):
         fixed = low if turn % 2 else high
         for free in range(fixed + 1 if turn % 2 else 0, last + 1 if turn % 2 else fixed):
             a, b = min(free, fixed), max(free, fixed)
-            cost = price * (digits[a] + digits[b] + 1)
+            cost = price * (costs[a] + costs[b])
             gain = _slope_gain(sums, limits, a, b, sign, damping) - cost
             if gain > best:
                 best, low, high = gain, a, b
@@ -177,13 +193,13 @@ def find_lines(
     category named, costs `price`.
     """
     n_cards = pulls.shape[1] // 2
-    shape = (len(features), n_cards, 2)
+    shape = (len(features), n_cards, 3)
     gains, lows, highs = np.zeros(shape), np.zeros(shape, np.int64), np.zeros(shape, np.int64)
     members = np.zeros((bins.starts[-1], n_cards), np.bool_)
     for at, f in enumerate(features):
         first, end = bins.starts[f], bins.starts[f + 1]
         limits, centres = bins.limits[first:end], bins.centres[first:end]
-        digits, size = bins.digits[first:end], end - first
+        costs, size = bins.costs[first:end], end - first
         histogram = np.zeros((size, pulls.shape[1]), np.float32)
         _accumulate(binned[f], pulls, histogram)
         sums, means = np.empty((size, 5)), np.empty(size)
@@ -210,7 +226,7 @@ def find_lines(
                         means[b] = 1e300 * (rank + 1)
                         named_g += histogram[b, 2 * k]
                         named_h += histogram[b, 2 * k + 1]
-                        gain = _gain(sums, named_g, named_h, named_h, 0.0, damping) - price * rank
+                        gain = _gain(sums, named_g, named_h, named_h, 0.0, damping) - price * costs[rank]
                         if gain > best:
                             best, count = gain, rank + 1
                     for b in range(size if best > before else 0):
@@ -219,13 +235,15 @@ def find_lines(
                 continue
             for b in range(size - 1):
                 above = h - sums[b, 2]
-                gain = _gain(sums, g - sums[b, 0], above, above, sign, damping) - price * digits[b]
+                gain = _gain(sums, g - sums[b, 0], above, above, sign, damping) - price * costs[b]
                 if gain > best:
                     best, lows[at, k, STEP], highs[at, k, STEP] = gain, b, b
             gains[at, k, STEP] = best
             if size > 3:
-                found = _best_slope(sums, limits, digits, sign, damping, price, fine)
+                found = _best_slope(sums, limits, costs, sign, damping, price, fine)
                 gains[at, k, SLOPE], lows[at, k, SLOPE], highs[at, k, SLOPE] = found
+                gains[at, k, WHOLE] = _slope_gain(sums, limits, 0, size - 2, sign, damping)
+                highs[at, k, WHOLE] = size - 2
     return Found(gains, lows, highs, members)
 
 

@@ -22,6 +22,7 @@ class Lesson(NamedTuple):
     targets: Array  # (n, outputs): probabilities, or standardised quantities
     weights: Array
     classifies: bool
+    taught: bool = True
 
 
 def teachers_of(fit: Fit, data: Data) -> list[Teacher]:
@@ -31,7 +32,8 @@ def teachers_of(fit: Fit, data: Data) -> list[Teacher]:
     def teacher(outputs: Teacher) -> Teacher:
         return (lambda values: softmax(sharpness * outputs(values))) if data.classifies else outputs
 
-    return [teacher(network.outputs) for network in (*fit.fold_networks, fit.network)]
+    each = [teacher(network.outputs) for network in (*fit.fold_networks, fit.network)]
+    return [*each[:-1], lambda values: np.mean([one(values) for one in each], 0)] if ENS else each
 
 
 def lesson_from(
@@ -40,7 +42,7 @@ def lesson_from(
     """The rows with `share` of each target from the teacher, padded to `least_rows`."""
     targets = np.eye(data.head.width)[data.target] if data.classifies else data.target
     if teacher is None:
-        return Lesson(data.values, targets, data.weights, data.classifies)
+        return Lesson(data.values, targets, data.weights, data.classifies, taught=False)
     targets = (1 - share) * targets + share * teacher(data.values)
     if len(data) >= least_rows:
         return Lesson(data.values, targets, data.weights, data.classifies)
@@ -64,7 +66,20 @@ def _mixtures(data: Data, count: int, rng: np.random.Generator) -> tuple[Array, 
     own = data.target[parents]
     mates = order[sizes.cumsum()[own] - 1 - rng.integers(sizes[own])]
     swapped = rng.random((count, data.values.shape[1])) < SWAP
-    return parents, np.where(swapped, data.values[mates], data.values[parents])
+    own, other = data.values[parents], data.values[mates]
+    mixed = np.where(swapped, other, own)
+    if MODE:
+        numeric = np.array([c.kind == "number" for c in data.columns])
+        if MODE == 2:  # a rival
+            far = rng.random(count) < 0.5
+            other[far] = data.values[rng.integers(len(data), size=far.sum())]
+        reach = rng.uniform(-0.2, 0.5, (count, 1)).astype(np.float32)
+        blend = np.where(numeric & ~np.isnan(other), own + reach * (other - own), mixed)
+        mixed = np.where(rng.random((count, 1)) < BLEND, blend, mixed)
+    return parents, mixed
 
 
 SWAP = 0.3
+MODE = 0
+BLEND = 1.0
+ENS = 0

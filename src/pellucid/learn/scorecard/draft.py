@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pellucid.kernels.scorecard import add_up, compete
+from pellucid.kernels.scorecard import add_up, compete, weigh
 from pellucid.kernels.vector import TILE
 from pellucid.learn.scorecard.grid import START, Feature, Grid, Term
 from pellucid.learn.scorecard.tuning import TUNING
@@ -19,6 +19,7 @@ from pellucid.network.layers import Array
 
 _STEP_SIZES = (1.0, 0.5, 0.2, 0.05)
 _LONGEST_STEP = 8.0  # in logits; a line that no row resists would go much too far
+_LEAST_NOISE = 1e-6
 _JITTER = 1e-6  # of each curvature, added to it against float32's rounding
 
 
@@ -31,6 +32,7 @@ class Problem:
     signs: Array  # (features, outputs): the sign that a line's points must have, or 0
     softness: float
     ridge: float
+    noise: float  # the loss that one nat is worth
 
     @classmethod
     def of(
@@ -52,6 +54,7 @@ class Problem:
             signs=np.outer(rising, sides),
             softness=TUNING.class_softness if classifies else TUNING.quantity_softness,
             ridge=TUNING.class_ridge if classifies else TUNING.quantity_ridge,
+            noise=TUNING.taught_noise if lesson.taught else 1.0,
         )
 
     def draft(self, owners: Array, terms: Sequence[Term], points: Array) -> "Draft":
@@ -104,14 +107,38 @@ class Draft:
 
     @cached_property
     def loss(self) -> float:
-        ridge = 0.5 * self.problem.ridge * (self.points**2 @ self.is_line)
+        ridge = 0.5 * self.points**2 @ self.ridges
         return float(self.outcome[2] @ self.problem.weights) + float(ridge)
 
+    @cached_property
+    def ridges(self) -> Array:
+        return self.problem.ridge * np.array([term.narrowness for term in self.terms])
+
     @property
-    def digit_price(self) -> float:
-        """What a line must gain for each digit that there is to read on it."""
-        rows = float(self.problem.weights.sum())
-        return self.loss * (TUNING.digit_price + TUNING.digit_rows / rows) + 1e-6
+    def price(self) -> float:
+        """The loss that must be gained for each nat of cost. Many rows do not make lines free."""
+        return self.problem.noise + TUNING.least_price * self.loss
+
+    @cached_property
+    def cost(self) -> float:
+        return sum(term.cost for term in self.terms)
+
+    def gain_over(self, other: "Draft") -> float:
+        """The loss saved, less the price of what there is more to read."""
+        return other.loss - self.loss - other.price * (self.cost - other.cost)
+
+    def softened(self, share: float) -> "Draft":
+        usual = TUNING.class_softness if self.problem.classifies else TUNING.quantity_softness
+        return replace(self, problem=replace(self.problem, softness=share * usual))
+
+    def with_noise_measured(self) -> "Draft":
+        """A quantity's prices and ridge follow the mean squared error."""
+        if self.problem.classifies:
+            return self
+        weights = self.problem.weights
+        noise = float(2 * self.outcome[2] @ weights / weights.sum()) + _LEAST_NOISE
+        problem = replace(self.problem, noise=noise, ridge=TUNING.quantity_ridge * noise)
+        return replace(self, problem=problem)
 
     @cached_property
     def output_pulls(self) -> tuple[Array, Array]:
@@ -129,30 +156,26 @@ class Draft:
     def derivatives(self, more: Sequence[Term] = ()) -> tuple[Array, Array]:
         """The gradient and curvature for the terms' points, then for `more` lines of no points."""
         problem, says = self.problem, self.outcome[0]
-        shares = np.vstack([self.shares, *map(problem.grid.share, more)]) if more else self.shares
-        cards = np.array([term.card for term in (*self.terms, *more)])
-        outputs = self.owners[cards]
-        gradient = np.einsum("tn,tn->t", shares, self.pulls[0][cards]).astype(float)
-        scaled = np.sqrt(self.pulls[1])[cards]
-        scaled *= shares
+        rich = self.plus(more, np.zeros(len(more))) if more else self
+        outputs, scaled = self.owners[rich.cards], np.empty_like(rich.shares)
+        gradient = weigh(rich.shares, rich.cards, self.pulls[0], np.sqrt(self.pulls[1]), scaled)
         curvature, same = (scaled @ scaled.T).astype(float), outputs == outputs[:, None]
         if not problem.classifies:
             curvature *= same
         elif len(problem.targets) == 2:
             curvature *= 2 * same - 1
         else:
-            scaled = (says * self.outcome[1][self.owners] * np.sqrt(problem.weights))[cards]
-            scaled *= shares
+            factors = says * self.outcome[1][self.owners] * np.sqrt(problem.weights)
+            weigh(rich.shares, rich.cards, self.pulls[0], factors, scaled)
             curvature = np.where(same, curvature, -(scaled @ scaled.T))
-        gradient[: len(self.terms)] += problem.ridge * self.points * self.is_line
-        curvature.flat[:: len(cards) + 1] += problem.ridge + _JITTER * curvature.diagonal()
-        return gradient, curvature
+        damping = problem.ridge * ~rich.is_line + _JITTER * curvature.diagonal()
+        return gradient + rich.ridges * rich.points, curvature + np.diag(rich.ridges + damping)
 
     def at(self, points: Array) -> "Draft":
         """With other points, as far as the known directions allow."""
         allowed = np.where(points * self.signs < 0, 0, points)
         moved = Draft(self.problem, self.owners, self.terms, allowed, self.shares)
-        vars(moved).update(cards=self.cards, is_line=self.is_line, signs=self.signs)
+        vars(moved).update({name: getattr(self, name) for name in ("cards", "is_line", "signs", "ridges")})
         return moved
 
     def stepped(self, gradient: Array, curvature: Array) -> "Draft":
@@ -171,7 +194,7 @@ class Draft:
         draft = self
         for _ in range(most_steps):
             before, draft = draft, draft.stepped(*draft.derivatives())
-            if before.loss - draft.loss < draft.digit_price:
+            if before.loss - draft.loss < draft.price / 2:
                 break
         return draft
 

@@ -25,6 +25,8 @@ class Term(NamedTuple):
     low: int = 0
     high: int = 0
     named: tuple[int, ...] = ()
+    cost: float = TUNING.card_cost  # in nats: more for a line that was picked from more like it
+    narrowness: float = 0.0  # the share of its column's limits that a line does not span
 
 
 class Feature(NamedTuple):
@@ -32,7 +34,7 @@ class Feature(NamedTuple):
     kind: Literal["number", "gap", "category"]
     raw: Array  # the limits in the user's units; for a category, its codes
     limits: Array  # as the network reads them
-    digits: Array
+    costs: Array  # as in `kernels.scorecard.Bins`
     usual: int = 0  # the limit that a gap counts as: about the median
 
     def read(self, values: Array) -> Array:
@@ -74,8 +76,15 @@ class Grid:
             categorical=np.array([feature.kind == "category" for feature in self.features]),
             limits=np.concatenate(limits),
             centres=np.concatenate(centres),
-            digits=np.concatenate([np.append(feature.digits, 0) for feature in self.features]),
+            costs=np.concatenate([np.append(feature.costs, 0) for feature in self.features]),
         )
+
+    def line(self, card: int, feature: int, low: int, high: int, named: tuple[int, ...]) -> Term:
+        costs = self.features[feature].costs
+        places = {len(named) - 1} if named else {low, high}
+        cost = TUNING.line_cost + sum(costs.item(place) for place in places)
+        narrowness = 1 - (high - low) / max(len(costs) - 1, 1) + TUNING.slope_ridge
+        return Term(card, feature, low, high, named, cost, narrowness)
 
     def share(self, term: Term) -> Array:
         """The share of a term's points that each row gets."""
@@ -89,14 +98,7 @@ class Grid:
         low, high = limits[term.low], limits[term.high]
         if low == high:
             return np.asarray(numbers > low, np.float32)
-        return np.asarray((np.minimum(np.maximum(numbers, low), high) - low) / (high - low))
-
-    def digits(self, term: Term) -> float:
-        """How much there is to read on a line, as `kernels.scorecard.find_lines` counts it."""
-        if term.named:
-            return len(term.named) - 1
-        digits = self.features[term.feature].digits
-        return float(digits[term.low] + (digits[term.high] + 1 if term.high > term.low else 0))
+        return np.asarray((numbers.clip(low, high) - low) / (high - low))
 
 
 def plan_features(data: Data) -> list[Feature]:
@@ -109,14 +111,21 @@ def plan_features(data: Data) -> list[Feature]:
         column, values = data.columns[j], data.values[:, j]
         present = np.sort(values[~np.isnan(values)])
         if column.kind == "category":
-            codes = np.arange(len(column.categories), dtype=np.float32) - 1
-            features += [Feature(j, "category", codes, codes, 0 * codes)] if len(codes) else []
+            features += [_category(j, len(column.categories))] if column.categories else []
             continue
         if len(present) and present[0] < present[-1]:
             features.append(_number(j, column, present))
         if 0 < len(present) < len(values):
             features.append(_gap(j))
     return features or [_gap(data.usable[0])]
+
+
+def _category(j: int, count: int) -> Feature:
+    """Naming m values costs a share of the logarithm of the number of ways to choose them."""
+    before = np.arange(count, dtype=np.float32)
+    ways = np.log((count - before) / (before + 1))
+    costs = np.maximum(TUNING.choice_cost * ways, TUNING.name_cost).cumsum()
+    return Feature(j, "category", before, before - 1, costs)
 
 
 def _gap(j: int) -> Feature:
@@ -139,6 +148,7 @@ def _number(j: int, column: Column, ordered: Array) -> Feature:
     limits, kept = np.unique(np.float32((raw - column.offset) * column.scale), return_index=True)
     first, median, third = ordered[len(ordered) * np.array([1, 5, 9]) // 10].astype(float)
     spread = (third - first or marks[-1] - marks[0]) / column.scale
-    digits = np.log10(np.maximum(spread / steps[kept], 1))
+    costs = TUNING.limit_cost + TUNING.digit_cost * np.log10(np.maximum(spread / steps[kept], 1))
+    costs[[0, -1]] = 0
     usual = min(int(limits.searchsorted(median)), len(limits) - 1)
-    return Feature(j, "number", raw[kept], limits, digits, usual)
+    return Feature(j, "number", raw[kept], limits, costs, usual)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pellucid.kernels.scorecard import SLOPE, STEP, Found, find_lines
+from pellucid.kernels.scorecard import SLOPE, STEP, WHOLE, Found, find_lines
 from pellucid.learn.data import Job
 from pellucid.learn.scorecard.draft import Draft, Problem
 from pellucid.learn.scorecard.grid import Term
@@ -15,13 +15,14 @@ from pellucid.network.layers import Array
 _LEAST_CURVATURE = 0.05  # of a row's weight, in seeding a card: sure mistakes have next to none
 
 
-def resized(draft: Draft, n_lines: int, job: Job) -> Draft:
+def resized(draft: Draft, n_lines: int, job: Job, cycles: int = 1) -> Draft:
     """The best draft found with at most `n_lines`: grow too far, then drop the weakest."""
     best = None
-    for _ in range(TUNING.cycles):
-        draft = reshaped(grown(draft, math.ceil(n_lines * (1 + TUNING.overgrowth)), job))
+    for _ in range(cycles):
+        draft = grown(draft, math.ceil(n_lines * (1 + TUNING.overgrowth)), job)
+        draft = reshaped(draft) if TUNING.early else draft
         draft = pruned(reshaped(pruned(draft, n_lines)), n_lines)
-        best = draft if best is None or draft.loss < best.loss else best
+        best = draft if best is None or draft.gain_over(best) > 0 else best
     assert best is not None
     return best
 
@@ -30,22 +31,24 @@ def grown(draft: Draft, n_lines: int, job: Job) -> Draft:
     """Add lines, or a card where that buys more for each of its lines."""
     wait = waited = 0
     while (room := n_lines - draft.n_lines) > 0 and not (job.out_of_time and draft.n_lines):
+        draft = draft.with_noise_measured()
         best = _with_lines(draft, min(room, 1 + draft.n_lines // TUNING.batch))
-        gain, least = _gain_a_line(draft, best), TUNING.line_price * draft.digit_price
+        gain, least = _gain_a_line(draft, best, 1.0), 0
         waited += 1
-        if waited > wait or gain < least:
+        if waited > wait or gain <= least:
             waited, wait = 0, min(wait + 1, TUNING.longest_wait)
             for seeded in _with_cards(draft):
-                if (promise := TUNING.card_promise * _gain_a_line(draft, seeded)) > gain:
+                if (promise := _gain_a_line(draft, seeded, TUNING.card_promise)) > gain:
                     best, gain, wait = seeded, promise, 0
-        if gain < least:
+        if gain <= least:
             break
         draft = best
     return draft
 
 
-def _gain_a_line(before: Draft, after: Draft) -> float:
-    return (before.loss - after.loss) / max(1, after.n_lines - before.n_lines)
+def _gain_a_line(before: Draft, after: Draft, promise: float) -> float:
+    gain = after.gain_over(before) + (promise - 1) * (before.loss - after.loss)
+    return gain / max(1, after.n_lines - before.n_lines)
 
 
 def _search(
@@ -57,16 +60,16 @@ def _search(
     pulls = np.empty((gradient.shape[1], 2 * len(gradient)), np.float32)
     pulls[:, 0::2], pulls[:, 1::2] = gradient.T, curvature.T
     signs = np.ascontiguousarray(problem.signs[features][:, outputs])
-    settings = TUNING.damping, draft.digit_price, TUNING.most_named, feature is not None
+    settings = TUNING.damping, draft.price, TUNING.most_named, feature is not None
     return find_lines(grid.binned, grid.bins, features, pulls, signs, *settings)
 
 
 def _term(problem: Problem, found: Found, at: tuple[int, ...], card: int, feature: int) -> Term:
     bins = problem.grid.bins
     if not bins.categorical[feature]:
-        return Term(card, feature, int(found.lows[at]), int(found.highs[at]))
+        return problem.grid.line(card, feature, int(found.lows[at]), int(found.highs[at]), ())
     members = found.members[bins.starts[feature] : bins.starts[feature + 1], at[1]]
-    return Term(card, feature, named=tuple(np.flatnonzero(members).tolist()))
+    return problem.grid.line(card, feature, 0, 0, tuple(np.flatnonzero(members).tolist()))
 
 
 def _with_lines(draft: Draft, count: int) -> Draft:
@@ -79,12 +82,14 @@ def _with_lines(draft: Draft, count: int) -> Draft:
             else cards[:1]
         )
     found = _search(draft, draft.pulls[0][cards], draft.pulls[1][cards], draft.owners[cards])
-    best = np.argsort(-found.gains, None, "stable")[: TUNING.shortlist + 2 * count]
+    ranked = np.argsort(-found.gains, None, "stable")
+    whole = ranked % found.gains.shape[2] == WHOLE
+    best = np.append(ranked[~whole][: TUNING.shortlist + 2 * count], ranked[whole][: TUNING.whole_slopes])
     places = np.transpose(np.unravel_index(best[found.gains.flat[best] > 0], found.gains.shape))
     lines = [
         _term(problem, found, (f, k, kind), int(cards[k]), f) for f, k, kind in places.tolist()
     ]
-    if not (lines := [line for line in lines if line not in draft.terms]):
+    if not (lines := [line for line in dict.fromkeys(lines) if line not in draft.terms]):
         return draft
 
     gradient, curvature = draft.derivatives(lines)
@@ -93,17 +98,17 @@ def _with_lines(draft: Draft, count: int) -> Draft:
     pull = gradient[old:] - gradient[:old] @ explained
     left = curvature[old:, old:] - curvature[old:, :old] @ explained  # Schur's complement
     signs = np.array([problem.signs[line.feature, draft.owners[line.card]] for line in lines])
-    prices = draft.digit_price * np.array([problem.grid.digits(line) for line in lines])
+    prices = draft.price * np.array([line.cost for line in lines])
     chosen: list[int] = []
     for _ in range(count):
         gains = (
-            0.5 * (pull * (pull * signs <= 0)) ** 2 / left.diagonal().clip(problem.ridge) - prices
+            0.5 * (pull * (pull * signs <= 0)) ** 2 / left.diagonal().clip(1e-9) - prices
         )
         gains[chosen] = 0
         if gains[new := int(gains.argmax())] <= 0:
             break
         chosen.append(new)
-        along = left[new] / max(left[new, new], problem.ridge)
+        along = left[new] / max(left[new, new], 1e-9)
         pull, left = pull - along * pull[new], left - np.outer(along, left[new])
     kept = np.append(np.arange(old), old + np.array(chosen, np.intp))
     richer = draft.plus([lines[i] for i in chosen], np.zeros(len(chosen)))
@@ -177,9 +182,8 @@ def _with_line_moved(draft: Draft, t: int) -> Draft:
         )
     without = gradient - curvature * np.float32(points) * share
     found = _search(draft, without[None], curvature[None], draft.owners[[term.card]], term.feature)
-    best, price = draft, draft.digit_price
-    least = draft.loss + price * problem.grid.digits(term)
-    for kind in (STEP, SLOPE):
+    best, most = draft, 0.0
+    for kind in (STEP, SLOPE, WHOLE):
         line = _term(problem, found, (0, 0, kind), term.card, term.feature)
         if found.gains[0, 0, kind] <= 0.8 * found.gains.max() or line in draft.terms:
             continue
@@ -188,13 +192,13 @@ def _with_line_moved(draft: Draft, t: int) -> Draft:
         weight = curvature.sum() + 1e-9
         centred = new - new @ curvature / weight
         fitted = draft.points.copy()
-        fitted[t] = -(centred @ without) / (centred**2 @ curvature + problem.ridge)
+        fitted[t] = -(centred @ without) / (centred**2 @ curvature + problem.ridge * line.narrowness)
         start = draft.terms.index(Term(term.card))
         fitted[start] -= (without.sum() + fitted[t] * (new @ curvature)) / (weight + problem.ridge)
         terms = (*draft.terms[:t], line, *draft.terms[t + 1 :])
         moved = replace(draft, terms=terms, shares=shares).at(fitted)
-        if (cost := moved.loss + price * problem.grid.digits(line)) < least:
-            best, least = moved, cost
+        if (gain := moved.gain_over(draft)) > most:
+            best, most = moved, gain
     return best
 
 
@@ -205,7 +209,7 @@ def pruned(draft: Draft, n_lines: int) -> Draft:
         if not options:
             return draft
         cost, lighter = min(options, key=lambda option: option[0])
-        if draft.n_lines <= n_lines and cost > TUNING.line_price * draft.digit_price:
+        if draft.n_lines <= n_lines and cost > 0:
             return draft
         draft = lighter.refitted(1)
 
@@ -216,18 +220,19 @@ def _lighter(draft: Draft) -> list[tuple[float, Draft]]:
     Lines are ranked, and made up for by the others, as in Hassibi and Stork's brain surgeon.
     """
     inverse = np.linalg.inv(draft.derivatives()[1])
-    saliences = np.where(draft.is_line, draft.points**2 / inverse.diagonal(), np.inf)
+    prices = draft.price * np.array([term.cost for term in draft.terms])
+    saliences = np.where(draft.is_line, draft.points**2 / inverse.diagonal() / 2 - prices, np.inf)
     places = np.arange(len(draft.terms))
     options = []
     for t in np.argsort(saliences, kind="stable")[: min(TUNING.drops_tried, draft.n_lines)]:
         points = draft.points - inverse[t] * draft.points[t] / inverse[t, t]
         options.append((draft.at(points * (places != t)), places != t))
-    costs = [(moved.loss - draft.loss, moved, kept) for moved, kept in options]
+    costs = [(moved.loss - draft.loss - prices @ ~kept, moved, kept) for moved, kept in options]
     for card in np.flatnonzero(np.bincount(draft.owners)[draft.owners] > 1):
         others, kept = np.arange(len(draft.owners)) != card, draft.cards != card
         losses = draft.problem.compete(draft.totals[others], draft.owners[others])[2]
-        rise = float((losses - draft.outcome[2]) @ draft.problem.weights)
-        if (saved := int((~kept).sum()) - 1) or rise < TUNING.line_price * draft.digit_price:
+        rise = float((losses - draft.outcome[2]) @ draft.problem.weights) - prices @ ~kept
+        if (saved := int((~kept).sum()) - 1) or rise < 0:
             costs.append((rise / max(saved, 1), draft, kept))
     if not costs:
         return []

@@ -8,7 +8,7 @@ import numpy as np
 from pellucid.learn.data import Data
 from pellucid.learn.scorecard.draft import Draft
 from pellucid.learn.scorecard.grid import Feature, Term
-from pellucid.learn.scorecard.growth import pruned
+from pellucid.learn.scorecard.growth import pruned, reshaped
 from pellucid.learn.scorecard.tuning import TUNING
 from pellucid.network.cards import AnyLine, Card, Line, Scorecards, Slope
 from pellucid.network.heads import Classes
@@ -19,10 +19,10 @@ _DECADES = 5  # of ever finer points that are tried for a quantity
 
 def rounded_cards(draft: Draft, data: Data) -> Scorecards:
     """The cards on the coarsest scale of points that loses next to nothing."""
-    hard = replace(draft.problem, softness=draft.problem.softness * TUNING.hardening)
-    draft = pruned(replace(draft, problem=hard).refitted(4), draft.n_lines)
+    draft = reshaped(draft.softened(TUNING.firm).refitted(2))
+    draft = pruned(draft.softened(TUNING.hardening).refitted(3), draft.n_lines)
     curvature = draft.derivatives()[1]
-    allowed = draft.loss * (1 + TUNING.rounding_loss) + 2 * draft.digit_price
+    allowed = draft.loss * (1 + TUNING.rounding_loss) + draft.price
     tried = []
     for worth, grain, zero in _scales(data):
         counts = _rounded(draft, curvature, worth, zero)
@@ -65,7 +65,7 @@ def _rounded(draft: Draft, curvature: Array, worth: Array, zero: Array) -> Array
         if runs[t]:
             short, long = (_digits(count / runs[t], digits) * runs[t] for digits in (2, 3))
             harm = 0.5 * (short - count) ** 2 / inverse[t, t]
-            count = short if harm < draft.digit_price / 2 else long
+            count = short if harm < draft.price / 4 else long
         else:
             count = round(count)
         along = inverse[t] / inverse[t, t]

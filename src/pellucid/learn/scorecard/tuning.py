@@ -10,25 +10,34 @@ class Tuning:
     search_rows: int = 8000
     finishing_rows: int = 24_000
 
-    class_softness: float = 0.5  # of the maximum that joins an answer's cards in training
+    class_softness: float = 1.0  # of the maximum that joins an answer's cards in training
     quantity_softness: float = 0.05
-    hardening: float = 0.2  # the share of that softness that is left when points are rounded
-    class_ridge: float = 0.03
-    quantity_ridge: float = 1e-4
+    hardening: float = 0.1  # the share of that softness that is left when points are rounded
+    class_ridge: float = 0.1
+    quantity_ridge: float = 2.0
     damping: float = 1.0  # added to a line's curvature in the search, against lines for a few rows
 
-    digit_price: float = 2e-4  # the share of the loss that a limit's further digit must buy
-    digit_rows: float = 0.3  # and as many rows' loss
-    line_price: float = 3.0  # in digits
+    line_cost: float = 2.0
+    card_cost: float = 3.0
+    limit_cost: float = 0.5
+    digit_cost: float = 0.5
+    choice_cost: float = 1.0
+    name_cost: float = 0.2
+    taught_noise: float = 0.15
+    least_price: float = 1e-4
+    whole_slopes: int = 12
+    slope_ridge: float = 1e-3
     shortlist: int = 24  # lines whose gain is worked out with all others refitted
     batch: int = 10  # one more line is added in a round for this many that stand
-    overgrowth: float = 0.3  # the share of lines that are grown past a size, and then pruned
-    cycles: int = 1
+    overgrowth: float = 0.5  # the share of lines that are grown past a size, and then pruned
+    cycles: int = 3
+    early: bool = True
+    firm: float = 0.4
     drops_tried: int = 5
 
-    rule_depth: int = 4  # conditions that seed a card, at most
+    rule_depth: int = 3  # conditions that seed a card, at most
     rules_tried: int = 1
-    class_penalty: float = 4.0  # for failing one of them, at first
+    class_penalty: float = 3.0  # for failing one of them, at first
     quantity_penalty: float = 1.5
     card_promise: float = 1.5  # a new card's gain counts this many times, as it has room to grow
     longest_wait: int = 3  # rounds between tries at a card
@@ -39,7 +48,7 @@ class Tuning:
     most_lines: int = 100  # that "auto" tries, or four a class
     fewest_lines: int = 4
     growth: float = 1.6  # from one size to the next
-    taught_rows: int = 3000  # a larger table needs no teacher
+    taught_rows: int = 300000  # a larger table needs no teacher
     padded_rows: int = 2000
     teacher_share: float = 0.5
 
