@@ -11,6 +11,7 @@ import numpy as np
 from pellucid.network.heads import Classes, Quantities
 from pellucid.network.layers import Array
 from pellucid.network.schema.column import Column, Dialect
+from pellucid.network.signals.stage import Signals
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,7 @@ class Data:
     usable: tuple[int, ...]  # the columns that the network may read
     stands_for: float = 1.0  # rows of the whole table for each unit of weight, if this is a sample
     dialect: Dialect = field(default_factory=Dialect)  # how the table was written
+    signals: Signals | None = None  # the stage that made the columns, if rows are windows
 
     def __len__(self) -> int:
         return len(self.values)
@@ -95,6 +97,7 @@ class Job:
     splits: Sequence[Split] = ()  # if empty, the sizing routine draws its own
     split_name: str = ""
     report: Callable[[str], None] | None = None  # takes one line of progress, from any thread
+    groups: Array | None = None  # each row's (0, 1, 2, …), if the `splits` keep groups whole
 
     @property
     def out_of_time(self) -> bool:
