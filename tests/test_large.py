@@ -39,7 +39,8 @@ def test_a_streamed_fit_keeps_rare_classes_and_counts_all_rows():
     streamed = PrototypeClassifier().fit_batches(cut(pl.from_pandas(X), pl.from_pandas(y)))
     test_X, test_y = rings(10_000, 1)
     assert streamed.score(test_X, test_y) > 0.985
-    assert np.mean(streamed.predict(X[y == "rare"]) == "rare") >= 0.7  # ten rows in 60,000
+    new_rare = test_X[:500].assign(c=9.0)  # of a class with ten rows in 60,000
+    assert np.mean(streamed.predict(new_rare) == "rare") >= 0.9
     record = streamed.model_.record
     assert (record.rows, record.class_rows) == (60_000, tuple(y.value_counts().sort_index()))
     assert abs(record.score.value - streamed.score(test_X, test_y)) < 0.02
@@ -93,3 +94,26 @@ def test_dask_gives_the_local_model_despite_a_lost_worker(tmp_path):
         assert marker.exists()
         assert_array_equal(spread.predict(frame).compute(), local.predict(X))
         assert_allclose(spread.predict_proba(frame).compute(), local.predict_proba(X))
+
+
+@pytest.mark.parametrize("upstream", ["shuffle", "merge"])
+def test_dask_keeps_rows_with_their_labels_and_answers_lazily(upstream):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"a": rng.normal(size=2000), "key": rng.integers(0, 500, 2000)})
+    table["y"] = table.a > 0
+    frame = dd.from_pandas(table, npartitions=8)
+    if upstream == "shuffle":
+        frame = frame.shuffle("key")
+    else:
+        keys = dd.from_pandas(pd.DataFrame({"key": range(500), "b": 1.0}), npartitions=4)
+        frame = frame.merge(keys, on="key")
+    runs = []
+    frame = frame.map_partitions(
+        lambda part: runs.append(1) or part.sample(frac=1, random_state=len(runs)), meta=frame
+    )
+    fitted = PrototypeClassifier().fit(frame[["a"]], frame["y"], groups=frame["key"])
+    assert fitted.score(table[["a"]], table.y) > 0.98
+    runs.clear()
+    leads = fitted.decision_function(frame[["a"]])
+    assert not runs
+    assert_allclose(np.sort(leads.compute()), np.sort(fitted.decision_function(table[["a"]])))

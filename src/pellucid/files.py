@@ -6,11 +6,12 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+_ROWS_CHECKED = 5  # of a table that may be an earlier output
 _WRITE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS)
 
 
@@ -73,16 +74,16 @@ REPORT = Form(
 )
 
 
-def table_form(name: str, header: str, kept: Sequence[str] = ()) -> Form:
-    """A CSV file whose header, without the columns `kept` at its start, fits a pattern."""
+def table_form(name: str, header: str, kept: Callable[[str], bool] = lambda _: False) -> Form:
+    """A CSV file whose header, without the columns that are `kept`, fits a pattern."""
 
     def matches(text: str) -> bool:
         try:
             names, *rows = csv.reader(text.splitlines(keepends=True))
         except csv.Error:
             return False
-        even = all(len(row) == len(names) for row in rows[:-1])  # the last may be cut short
-        own = [name for name in names if name not in kept]
+        even = all(len(row) == len(names) for row in rows[:_ROWS_CHECKED])
+        own = [name for name in names if not kept(name)]
         return even and bool(re.fullmatch(header, ",".join(own), re.DOTALL))
 
     return Form(name, matches)
@@ -92,7 +93,7 @@ def check_earlier(path: Path | None, form: Form) -> None:
     """Refuse to replace a file, unless it is empty or is an earlier output of this form."""
     if path and path.is_file():
         with path.open(encoding="utf-8-sig", errors="replace") as stream:
-            start = stream.read(2**20).lstrip()
+            start = stream.read(2**22).lstrip()
         if start and not form.matches(start):
             raise ValueError(
                 f"{path} exists and is not {form.name}; delete it, or give another name."

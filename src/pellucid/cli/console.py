@@ -1,20 +1,15 @@
 """Results go to standard output, and notices and progress to standard error, as plain text."""
 
-import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-# What a terminal would act on: control characters, and those that reorder text.
-_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+from pellucid.text import aligned
+from pellucid.text import plain as plain
+
 _QUIET_SECONDS = 5.0  # between lines of progress in a log
-
-
-def plain(text: object) -> str:
-    """A user's text on one line, with control characters spelt out."""
-    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
 def percent(share: float) -> str:
@@ -47,14 +42,8 @@ def say_table(
     header: Sequence[str] | None, rows: Iterable[Sequence[object]], left: int = 1
 ) -> None:
     """Aligned columns, the first `left` of them flush left. No cell is cut or wrapped."""
-    from rich.cells import cell_len
-
-    lines = [list(map(plain, row)) for row in ([header, *rows] if header else rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        pads = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
-        cells = [cell + pads[j] if j < left else pads[j] + cell for j, cell in enumerate(line)]
-        print("  ".join(cells).rstrip())
+    for line in aligned([header, *rows] if header else rows, left):
+        print(line)
 
 
 @contextmanager
