@@ -11,6 +11,7 @@ from pellucid.network.model import Model
 from pellucid.network.schema.column import QUANTILES, Column
 
 _CELLS = 40_000  # of a kind of test vector, so that wide tables get fewer
+_SELF_TESTS = 3  # rows, each of which takes flash on the board
 
 
 def typical_rows(model: Model, n_rows: int, seed: int = 0) -> Array:
@@ -28,6 +29,16 @@ def typical_rows(model: Model, n_rows: int, seed: int = 0) -> Array:
         if summary.whole:
             rows[:, j] = np.rint(rows[:, j])
     return _without_markers(model, rows.astype(np.float32))
+
+
+def self_test_rows(model: Model) -> Array:
+    """A few typical rows with no gaps, of as many different answers as can be."""
+    rows = np.nan_to_num(typical_rows(model, 64, seed=3))
+    for j, column in enumerate(model.columns):
+        while (marked := np.isin(rows[:, j], markers(column))).any():
+            rows[marked, j] = np.nextafter(rows[marked, j], np.float32(np.inf))
+    firsts = np.unique(model.network.winners(rows), return_index=True)[1].tolist()
+    return rows[list(dict.fromkeys([*firsts, *range(_SELF_TESTS)]))[:_SELF_TESTS]]
 
 
 def markers(column: Column) -> Array:

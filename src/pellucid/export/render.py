@@ -16,6 +16,11 @@ def c_float(value: float) -> str:
     return str(np.float32(value)) + "f"
 
 
+def times(factor: float) -> str:
+    """What goes before a float to multiply it by `factor`."""
+    return "" if factor == 1 else f"{c_float(factor)} * "
+
+
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -29,7 +34,8 @@ def _environment() -> jinja2.Environment:
         extensions=["jinja2.ext.do"],
     )
     environment.filters |= {"quoted": quoted, "c_string": c_string, "c_float": c_float}
-    environment.globals |= {"zip": zip}
+    environment.filters["c_number"] = lambda number: repr(float(number)).removesuffix(".0")
+    environment.globals |= {"zip": zip, "times": times}
     return environment
 
 
@@ -48,3 +54,20 @@ def render(template: str, model: Model, name: str, **context: Any) -> str:
             **context,
         )
     )
+
+
+def render_c(template: str, model: Model, name: str, **context: Any) -> str:
+    """The same for a C source, which is indented by its braces so that templates need not be.
+
+    A block holds no blank line, since a statement that a model does not need renders as one.
+    """
+    lines, depth = [""], 0
+    for line in map(str.strip, render(template, model, name, **context).split("\n")):
+        depth -= line.startswith("}")
+        if line.startswith("#") or (not line and not depth and lines[-1]):
+            lines.append(line)
+        elif line:
+            in_comment = line.split()[0] in ("*", "*/")
+            lines.append(" " * (4 * depth + in_comment) + line)
+        depth += line.endswith("{")
+    return "\n".join(lines).strip() + "\n"

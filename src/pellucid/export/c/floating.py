@@ -1,110 +1,220 @@
 """The float C export: `network.packed`'s tables, and one function a layer."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from pellucid.export import probes
 from pellucid.export.bundle import Check, Export, shift_notices
+from pellucid.export.c import loops
+from pellucid.export.c.cards import card_lines
 from pellucid.export.c.tables import CTable, c_tables
 from pellucid.export.names import export_name, quoted
-from pellucid.export.probes import vectors
-from pellucid.export.render import render
-from pellucid.network.coding import Curve
+from pellucid.export.render import c_float, render, render_c
+from pellucid.export.verify.rounding import margins
 from pellucid.network.graph import Network
 from pellucid.network.heads import Quantities
-from pellucid.network.layers import Activation, Distance, GroupMinimum, Layer
-from pellucid.network.model import Model
-from pellucid.network.packed import network_bytes, pack_inputs, pack_layer
+from pellucid.network.layers import Activation, Array, Dense, Distance, GroupMinimum, Layer
+from pellucid.network.model import Model, as_model
+from pellucid.network.packed import Table, network_bytes, pack_inputs, pack_layer
+
+_FOLDED = 2.0**-24, 2.0**24  # a table's step is folded into its inputs only within these
 
 
 class _Step(NamedTuple):
-    """One C function. A distance layer takes in a group minimum after it, which saves a buffer."""
+    """One C function: a layer, and what follows it if that can be done in the same loop.
+
+    Its arrays hold the signals divided by `unit_in` and `unit_out`, which saves a product a link.
+    """
 
     symbol: str
     kind: str
     layer: Layer
+    activation: Activation | None
+    links: loops.Links
     tables: dict[str, CTable]
-    n_in: int
     n_out: int
     reads: str
     writes: str
+    unit_in: float
+    unit_out: float
 
 
 class _Plan(NamedTuple):
     prefix: str
-    network: Network
-    n_curves: int
-    coding: dict[str, CTable]
+    coding: loops.Coding
     coded: str  # the array that takes the coded inputs
+    unit: float  # of the coded inputs
     steps: list[_Step]
     buffers: dict[str, int]
+    cards: Any  # a scorecard's lines, which take the place of all the above
+
+    @property
+    def pruned(self) -> bool:
+        """Whether the last step can give up on clusters of any class that have lost."""
+        return bool(self.steps) and _is_nearest(self.steps[-1].kind, self.steps[-1].tables)
 
 
-def _plan(prefix: str, network: Network) -> _Plan:
-    """Signals pass between two buffers, and the last layer that moves them writes to `out`."""
-    layers, widths = network.layers, network.widths
-    fused = {
-        i
-        for i in range(1, len(layers))
-        if isinstance(layers[i], GroupMinimum) and isinstance(layers[i - 1], Distance)
-    }
-    moves = sum(not isinstance(layer, Activation) for layer in layers) - len(fused)
+def _is_nearest(kind: str, tables: dict[str, CTable]) -> bool:
+    return kind == "Distance" and "sizes" in tables
+
+
+def _fused(layers: tuple[Layer, ...]) -> list[list[int]]:
+    """The layers of each step."""
+    steps: list[list[int]] = []
+    for i, layer in enumerate(layers):
+        before = layers[i - 1] if i else None
+        whole = isinstance(layer, Activation) and not layer.span
+        if (whole and isinstance(before, Dense | Distance)) or (
+            isinstance(layer, GroupMinimum) and isinstance(before, Distance)
+        ):
+            steps[-1].append(i)
+        else:
+            steps.append([i])
+    return steps
+
+
+def _unit(writer: Layer | Table, reader: Layer | None) -> float:
+    """The unit in which signals pass between a layer, or the curves' values, and the next."""
+    table = None
+    if isinstance(reader, Distance) and isinstance(writer, Dense | Table):
+        table = pack_layer(reader)["centres"]
+    elif isinstance(reader, Dense) and isinstance(writer, Table):
+        table = writer
+    return table.step if table and table.stored.size and _FOLDED[0] < table.step < _FOLDED[1] else 1
+
+
+def _plan(prefix: str, network: Network, model: Model) -> _Plan:
+    """Signals pass between two buffers, and the last step that moves them writes to `out`."""
+    layers, widths, fused = network.layers, network.widths, _fused(network.layers)
+    moves = sum(not isinstance(layers[own[0]], Activation) for own in fused)
     arrays = iter([*("ab"[i % 2] for i in range(moves)), "out"])
     coded = writes = next(arrays)
-    sizes = {coded: widths[0]}
-    steps: list[_Step] = []
-    for i, layer in enumerate(layers):
-        if i in fused:
-            continue
+    sizes, inputs, readers = {coded: widths[0]}, pack_inputs(network.inputs), (*layers, None)
+    units = [_unit(inputs["values"], readers[0])]
+    busy = loops.busy_layers([widths[own[0]] * widths[own[0] + 1] for own in fused])
+    steps = []
+    for number, own in enumerate(fused):
+        layer, last = layers[own[0]], layers[own[-1]]
+        symbol, kind = f"{prefix}_layer{number + 1}", type(layer).__name__
         reads, writes = writes, writes if isinstance(layer, Activation) else next(arrays)
-        tables, n_out = pack_layer(layer), widths[i + 1]
-        if i + 1 in fused:
-            tables, n_out = tables | pack_layer(layers[i + 1]), widths[i + 2]
-        symbol, kind = f"{prefix}_layer{len(steps) + 1}", type(layer).__name__
-        tabled = c_tables(symbol, tables)
-        steps.append(_Step(symbol, kind, layer, tabled, widths[i], n_out, reads, writes))
+        tables = c_tables(symbol, pack_layer(layer) | pack_layer(last))
+        links = loops.links(tables, widths[own[0]], busy[number], _is_nearest(kind, tables))
+        units.append(_unit(last, readers[own[-1] + 1]))
+        activation, n_out = last if isinstance(last, Activation) else None, widths[own[-1] + 1]
+        steps.append(
+            _Step(symbol, kind, layer, activation, links, tables, n_out, reads, writes, *units[-2:])
+        )
         sizes[writes] = max(n_out, sizes.get(writes, 0))
     del sizes["out"]
-    n_curves = sum(isinstance(x, Curve) for x in network.inputs)
-    coding = c_tables(f"{prefix}_input", pack_inputs(network.inputs))
-    return _Plan(prefix, network, n_curves, coding, coded, steps, sizes)
+    markers = {j: tuple(map(c_float, probes.markers(c))) for j, c in enumerate(model.columns)}
+    coding = loops.coding(prefix, network.inputs, inputs, markers)
+    if network is model.network and (cards := card_lines(model)):
+        return _Plan(prefix, coding, coded, 1, [], {}, cards)
+    return _Plan(prefix, coding, coded, units[0], steps, sizes, None)
 
 
-def target_shifts(head: Quantities) -> list[tuple[float, float]]:
-    """Each target is offset + scale · the C function's answer: (0, 1) if float32 can hold it."""
-    return [
-        (0.0, 1.0)
-        if abs(offset) < 1e30 and (not scale or max(abs(offset) / 2048, 1e-20) < abs(scale) < 1e30)
-        else (offset, 1.0 if 1e-20 < abs(scale) < 1e30 else scale or 1.0)
-        for offset, scale in zip(head.offsets, head.scales, strict=True)
-    ]
+class TargetUnits(NamedTuple):
+    """A target is offset + scale · the C function's answer: (0, 1) if float32 can hold it.
+
+    That answer is start + slope · the network's output, or `least` if that is more.
+    """
+
+    offset: float
+    scale: float
+    start: float
+    slope: float
+    least: float
+
+    @property
+    def shifted(self) -> bool:
+        return (self.offset, self.scale) != (0, 1)
 
 
-def to_c(model: Model, name: str = "model") -> Export:
-    """`NAME.h` and `NAME.c`: C99 with float arithmetic, which takes raw values."""
-    name, head = export_name(name), model.head
-    plan = _plan(name, model.network)
-    guard = _plan(f"{name}_familiarity", model.guard.familiarity) if model.guard else None
+def target_units(head: Quantities) -> list[TargetUnits]:
+    found = []
+    for k, (mean, spread) in enumerate(zip(head.offsets, head.scales, strict=True)):
+        resolved = not spread or max(abs(mean) / 2048, 1e-20) < abs(spread) < 1e30
+        offset, scale = 0.0, 1.0
+        if abs(mean) >= 1e30 or not resolved:
+            offset, scale = mean, 1.0 if 1e-20 < abs(spread) < 1e30 else abs(spread) or 1.0
+        least = max(0 - offset / scale, -3e38) if k in head.never_negative else -np.inf
+        found.append(TargetUnits(offset, scale, (mean - offset) / scale, spread / scale, least))
+    return found
+
+
+def _floats(values: Array) -> Table:
+    return Table(np.asarray(values, np.float32).ravel())
+
+
+def _intervals(name: str, model: Model, targets: list[TargetUnits]) -> dict[str, Any] | None:
+    if not isinstance(model.head, Quantities) or not (intervals := model.head.intervals):
+        return None
+    multiples = np.array(intervals.multiples) / [[target.scale] for target in targets]
+    tables = {"levels": _floats(np.array(intervals.levels)), "multiples": _floats(multiples)}
+    return {
+        "plan": _plan(f"{name}_spread", intervals.spread, model),
+        "tables": c_tables(f"{name}_interval", tables),
+    }
+
+
+def _known_answers(name: str, model: Model) -> dict[str, CTable]:
+    """For the self-test: rows, and the range in which rounding leaves each of their scores."""
+    rows = probes.self_test_rows(model)
+    scores, slack = model.network.outputs(rows), margins(model.network, rows)
+    slack += np.spacing(np.abs(scores).astype(np.float32))
+    tables = {"rows": rows, "lows": scores - slack, "highs": scores + slack}
+    return c_tables(f"{name}_test", {key: _floats(cells) for key, cells in tables.items()})
+
+
+def to_c(model: object, name: str = "model") -> Export:
+    """Export to C99 with float arithmetic, which takes raw values.
+
+    Parameters
+    ----------
+    model : Model or fitted estimator
+    name : str
+        Names the files, `NAME.h` and `NAME.c`, and starts each symbol.
+
+    Examples
+    --------
+    >>> made = to_c(pellucid.load("pump.json"), "pump")
+    >>> [path.name for path in made.write("firmware")]
+    ['pump.h', 'pump.c', 'pump.c.check.json']
+    """
+    model, name = as_model(model), export_name(name)
+    head, plan = model.head, _plan(name, model.network, model)
+    guard = _plan(f"{name}_familiarity", model.guard.familiarity, model) if model.guard else None
     ram = 4 * (sum(plan.buffers.values()) + head.width)
     figures = {"flash_bytes": model.size_bytes, "ram_bytes": ram}
     summary = [f"Flash: {model.size_bytes:,} bytes of tables, plus code."]
-    if guard:
-        figures["status_flash_bytes"] = extra = network_bytes(guard.network)
+    if plan.cards:
+        summary = ["Flash: code alone, with a comparison or a product for each line."]
+    if model.guard:
+        figures["status_flash_bytes"] = extra = network_bytes(model.guard.familiarity)
         summary[0] += f" {name}_status adds {extra:,} bytes of tables if you call it."
     summary.append(f"RAM: {ram:,} bytes of buffers on the stack; no heap and no globals.")
+    summary.append("Agreement: the model's own numbers, so only float32 rounding differs.")
     notices = shift_notices(model, f"{name}.h")
-    shifts = target_shifts(head) if isinstance(head, Quantities) else []
-    if isinstance(head, Quantities):
-        notices += [
-            f"A float cannot resolve the target {quoted(target)}: it is {offset!r} + {scale!r} * "
-            f"the answer. {name}.h has the constants."
-            for target, (offset, scale) in zip(head.names, shifts, strict=True)
-            if (offset, scale) != (0, 1)
-        ]
+    targets = target_units(head) if isinstance(head, Quantities) else []
+    notices += [
+        f"A float cannot resolve the target {quoted(head.names[k])}: it is {target.offset!r} + "
+        f"{target.scale!r} * the answer. {name}.h has the constants."
+        for k, target in enumerate(targets)
+        if target.shifted
+    ]
     context = {
+        "export_id": model.hash,
         "plan": plan,
         "guard": guard,
+        "intervals": _intervals(name, model, targets),
+        "known": _known_answers(name, model),
         "figures": figures,
         "summary": summary,
-        "shifts": shifts,
+        "targets": targets,
     }
-    files = {f"{name}.{end}": render(f"float.{end}", model, name, **context) for end in "hc"}
-    return Export(Check("c", name, model, vectors(model)), files, figures, summary, notices)
+    files = {
+        f"{name}.h": render("float.h", model, name, **context),
+        f"{name}.c": render_c("float.c", model, name, **context),
+    }
+    return Export(Check("c", name, model, probes.vectors(model)), files, figures, summary, notices)

@@ -1,18 +1,24 @@
-"""Packed tables as C arrays, and the expressions that read them."""
+"""Packed tables as C arrays, and the expressions that read them. `flash.c.j2` has the macros."""
 
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from pellucid.export.render import c_float
+from pellucid.export.render import c_float, times
 from pellucid.network.packed import Table, Tables
+
+_LARGEST_ON_AVR = 32_767  # bytes in an array
 
 
 @dataclass(frozen=True)
 class CTable:
-    """A table whose entries are all equal has no array: it reads as a literal."""
+    """A table whose entries are all equal has no array: it reads as a literal.
+
+    An index counts from the array's start or, once `walked`, from a cursor that moves along it.
+    """
 
     symbol: str
     table: Table
+    cursor: str = ""
 
     @property
     def varies(self) -> bool:
@@ -23,31 +29,55 @@ class CTable:
         return self.table.step
 
     @property
+    def real_typed(self) -> bool:
+        return self.table.stored.dtype.kind == "f"
+
+    @property
+    def kind(self) -> str:
+        return "float" if self.real_typed else f"{self.table.stored.dtype.name}_t"
+
+    @property
     def definition(self) -> str:
         stored = self.table.stored
-        real = stored.dtype.kind == "f"
-        cells = ", ".join(map(c_float if real else str, stored.tolist()))
+        cells = ", ".join(map(c_float if self.real_typed else str, stored.tolist()))
         body = textwrap.fill(cells, 96, initial_indent="    ", subsequent_indent="    ")
-        kind = "float" if real else f"{stored.dtype.name}_t"
-        return f"static const {kind} {self.symbol}[{stored.size}] IN_FLASH = {{\n{body}\n}};"
+        array = f"TABLE({self.kind}, {self.symbol}, {stored.size}) = {{\n{body}\n}};"
+        if stored.nbytes <= _LARGEST_ON_AVR:
+            return array
+        return (
+            f'#ifdef __AVR__\n#error "A table takes {stored.nbytes:,} bytes, and an array on AVR '
+            f'holds {_LARGEST_ON_AVR:,}. Fit a smaller model."\n#endif\n{array}'
+        )
 
-    def stored(self, index: str) -> str:
+    def walked(self, cursor: str) -> "CTable":
+        return replace(self, cursor=cursor)
+
+    @property
+    def start(self) -> str:
+        """The statement that declares the cursor."""
+        return f"rom_t {self.cursor} = ROM({self.symbol});" if self.varies else ""
+
+    def skip(self, count: str | int) -> str:
+        """The statement that moves the cursor on."""
+        size = f" * sizeof({self.kind})" if self.table.stored.itemsize > 1 else ""
+        return f"{self.cursor} += {count}{size};" if self.varies else ""
+
+    def stored(self, index: str | int) -> str:
         """An entry as it is stored: before `step`, and in its own type."""
-        dtype = self.table.stored.dtype
-        return f"{dtype.kind.upper()}{8 * dtype.itemsize}({self.symbol}[{index}])"
+        dtype, place = self.table.stored.dtype, self.cursor or f"ROM({self.symbol})"
+        return f"{dtype.kind.upper()}{8 * dtype.itemsize}({place}, {index})"
 
-    def index(self, index: str) -> str:
+    def index(self, index: str | int) -> str:
         return self.stored(index) if self.varies else f"{int(self.step)}u"
 
-    def real(self, index: str, stepped: bool = True) -> str:
-        """An entry as a float. Unless `stepped`, the caller must multiply by `step`."""
+    def real(self, index: str | int, stepped: bool = True, unit: float = 1) -> str:
+        """An entry as a float, in `unit`s. Unless `stepped`, the caller multiplies by `step`."""
+        factor = self.step / unit if stepped else 1
         if not self.varies:
-            return c_float(self.step if stepped else 1)
-        cast = "" if self.table.stored.dtype.kind == "f" else "(float)"
-        factor = f"{c_float(self.step)} * " if stepped and self.step != 1 else ""
-        return factor + cast + self.stored(index)
+            return c_float(factor)
+        return times(factor) + ("" if self.real_typed else "(float)") + self.stored(index)
 
-    def whole(self, index: str, kind: str = "int32_t", stepped: bool = True) -> str:
+    def whole(self, index: str | int, kind: str = "int32_t", stepped: bool = True) -> str:
         """An entry as an integer of type `kind`."""
         if not self.varies:
             return f"({kind}){int(self.step) if stepped else 1}"
@@ -57,3 +87,7 @@ class CTable:
 
 def c_tables(prefix: str, tables: Tables) -> dict[str, CTable]:
     return {key: CTable(f"{prefix}_{key}", table) for key, table in tables.items()}
+
+
+def flash_bytes(*groups: dict[str, CTable]) -> int:
+    return sum(c.table.stored.nbytes for tables in groups for c in tables.values())

@@ -1,0 +1,1 @@
+def card_lines(model): return None
