@@ -29,6 +29,7 @@ class _Precision(NamedTuple):
 
 
 _PRECISIONS = {16: _Precision(31, 16, 8.0, 2.0), 8: _Precision(19, 11, 1.25, 0.4)}
+_MOST_TRIM = 13  # bits of each square; past this, short distances would be lost
 _LEAST_SPREAD = 1 / 512  # of a unit's worst case, for one that synthetic rows hardly move
 
 
@@ -146,6 +147,8 @@ class Quantiser:
         rounded = np.rint(snap(biases * scale, 16))
         gains, (low, high) = gains * scale, limits
         units = Units(weights, centres, drop, gains, rounded, max(0, shift), low, high, lookup)
+        if self.bits == 16 and centres is not None and weights.max() < 256 and drop <= _MOST_TRIM:
+            units = replace(units, trim=drop, drop=0)  # so that small chips need no 64-bit sum
         return units, out, lows, highs
 
     def _sums(
