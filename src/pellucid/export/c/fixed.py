@@ -5,19 +5,30 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pellucid.export import probes
 from pellucid.export.bundle import Check, Export, shift_notices
-from pellucid.export.c.tables import CTable, c_tables
+from pellucid.export.c import loops
+from pellucid.export.c.arduino import as_library
+from pellucid.export.c.cards import CCard, integer_cards
+from pellucid.export.c.tables import CTable, c_tables, flash_bytes
 from pellucid.export.integer.agreement import accepted
+from pellucid.export.integer.cards import WholeCards
 from pellucid.export.integer.quantiser import quantise
-from pellucid.export.integer.reference import Bounds, IntegerNetwork, Units
+from pellucid.export.integer.reference import (
+    HALVINGS,
+    ActivationCurve,
+    Bounds,
+    IntegerNetwork,
+    Units,
+    slopes,
+)
 from pellucid.export.integer.scaling import published
 from pellucid.export.names import export_name
-from pellucid.export.probes import vectors
-from pellucid.export.render import render
+from pellucid.export.render import c_float, render, render_c
 from pellucid.network.coding import Curve
 from pellucid.network.layers import Array
-from pellucid.network.model import Model
-from pellucid.network.packed import Table, Tables, pack_links, pack_wiring
+from pellucid.network.model import Model, as_model
+from pellucid.network.packed import Table, Tables, pack_inputs, pack_links
 
 _TYPES = (np.uint8, np.int8, np.uint16, np.int16, np.uint32, np.int32)
 
@@ -33,13 +44,11 @@ def _whole(values: Array | Sequence[float]) -> Table:
     return Table(next(codes.astype(t) for t in _TYPES if (codes.astype(t) == codes).all()), step)
 
 
-def _pack_inputs(integers: IntegerNetwork) -> Tables:
-    curves = [coded for coded in integers.inputs if isinstance(coded, Curve)]
-    return pack_wiring(integers.inputs) | {
-        "knots": _whole([knot for curve in curves for knot in curve.knots]),
-        "values": _whole([value for curve in curves for value in curve.values]),
-        "fills": _whole([curve.fill for curve in curves]),
-    }
+def _pack_slopes(curves: Sequence[Curve | ActivationCurve], bits: int) -> Tables:
+    """Their sizes, which save a division. There is no table if one needs more than 32 bits."""
+    each = [slopes(*np.array([x.knots, x.values], np.int64), bits) for x in curves]
+    sizes = np.abs(np.concatenate([*each, np.empty(0, np.int64)]))
+    return {"slopes": _whole(sizes)} if sizes.max(initial=0) < 2**32 else {}
 
 
 def _pack_units(units: Units, bounds: Bounds) -> Tables:
@@ -55,6 +64,7 @@ def _pack_units(units: Units, bounds: Bounds) -> Tables:
         tables |= {"lows": _whole(units.lows), "highs": _whole(units.highs)}
     if lookup := units.lookup:
         tables |= {"knots": _whole(lookup.knots), "values": _whole(lookup.values)}
+        tables |= _pack_slopes([lookup], lookup.bits)
     return tables
 
 
@@ -65,52 +75,148 @@ class _Step(NamedTuple):
     units: Units
     bounds: Bounds
     tables: dict[str, CTable]
+    links: loops.Links
+    pruned: bool  # whether a unit gives up once it cannot be the least
     reads: str
     writes: str
 
-
-def _steps(name: str, integers: IntegerNetwork) -> list[_Step]:
-    arrays = [*("ab"[i % 2] for i in range(len(integers.layers))), "out"]
-    steps = []
-    for i, (units, bounds) in enumerate(zip(integers.layers, integers.bounds(), strict=True)):
-        symbol, tables = f"{name}_layer{i + 1}", _pack_units(units, bounds)
-        if integers.groups and arrays[i + 1] == "out":
-            tables["sizes"] = _whole(integers.groups)
-        steps.append(_Step(symbol, units, bounds, c_tables(symbol, tables), *arrays[i : i + 2]))
-    return steps
+    @property
+    def coarse(self) -> int:
+        """The bits to drop from a unit's value, so that the test for giving up fits in 32."""
+        return max(0, self.bounds.value.bit_length() - 30)
 
 
-def to_c_int(model: Model, name: str = "model", bits: int = 16, X: object = None) -> Export:
-    """`NAME.h` and `NAME.c`: C99 with integers only.
+class _Plan(NamedTuple):
+    prefix: str
+    integers: IntegerNetwork
+    coding: loops.Coding
+    steps: list[_Step]
+    buffers: dict[str, int]
+    cards: list[CCard]  # a scorecard's, which take the place of all the above
 
-    Its agreement with the float model is measured on the table X, or else on synthetic rows, and a
-    poor one raises ValueError.
-    """
-    name, integers = export_name(name), quantise(model, bits)
-    agreement = accepted(model, integers, X)
-    coding, steps = c_tables(f"{name}_input", _pack_inputs(integers)), _steps(name, integers)
+    @property
+    def pruned(self) -> bool:
+        return bool(self.steps) and self.steps[-1].pruned
+
+    @property
+    def flash_bytes(self) -> int:
+        return flash_bytes(self.coding.tables, *(step.tables for step in self.steps))
+
+
+def _can_give_up(units: Units) -> bool:
+    """A distance only grows, so a unit that is behind stays so if all are finished alike."""
+    alike = not (units.lookup or np.ptp(units.lows) or np.ptp(units.highs))
+    return units.centres is not None and alike and units.gains.min() >= 0
+
+
+def _plan(prefix: str, integers: IntegerNetwork) -> _Plan:
+    layers = integers.layers
+    arrays = [*("ab"[i % 2] for i in range(len(layers))), "out"]
+    busy = loops.busy_layers([len(units.gains) * units.weights.shape[1] for units in layers])
+    steps: list[_Step] = []
     buffers: dict[str, int] = {}
-    for step in steps:
-        buffers[step.reads] = max(step.units.weights.shape[1], buffers.get(step.reads, 0))
-    groups = [coding, *(step.tables for step in steps)]
-    flash = sum(c.table.stored.nbytes for tables in groups for c in tables.values())
-    ram = bits // 8 * sum(buffers.values()) + 4 * model.head.width
-    figures = {"flash_bytes": flash, "ram_bytes": ram, **agreement.figures}
-    summary = [
-        f"Flash: {flash:,} bytes of tables, plus code.",
+    for i, (units, bounds) in enumerate(zip(layers, integers.bounds(), strict=True)):
+        symbol, packed = f"{prefix}_layer{i + 1}", _pack_units(units, bounds)
+        (reads, writes), n_in = arrays[i : i + 2], units.weights.shape[1]
+        if integers.groups and writes == "out":
+            packed["sizes"] = _whole(integers.groups)
+        tables, pruned = c_tables(symbol, packed), "sizes" in packed and _can_give_up(units)
+        links = loops.links(tables, n_in, busy[i], pruned)
+        steps.append(_Step(symbol, units, bounds, tables, links, pruned, reads, writes))
+        buffers[reads] = max(n_in, buffers.get(reads, 0))
+    curves = [coded for coded in integers.inputs if isinstance(coded, Curve)]
+    inputs = pack_inputs(integers.inputs, _whole) | _pack_slopes(curves, integers.input_bits)
+    coding = loops.coding(prefix, integers.inputs, inputs, _markers(integers))
+    return _Plan(prefix, integers, coding, steps, buffers, [])
+
+
+def _markers(integers: IntegerNetwork) -> dict[int, tuple[str, ...]]:
+    found: dict[int, tuple[str, ...]] = {}
+    for column, marker in integers.markers:
+        found[column] = (*found.get(column, ()), str(marker))
+    return found
+
+
+def table_bytes(integers: IntegerNetwork) -> int:
+    """The constant data that an answer needs."""
+    return _plan("model", integers).flash_bytes
+
+
+def encoder_scales(model: Model, integers: IntegerNetwork) -> Array:
+    """What takes `Model.values` to the floats of `NAME_encode`, whose caller scales a shift."""
+    return np.where([column.shifted for column in model.columns], integers.scales, 1)
+
+
+def to_c_int(
+    model: object, name: str = "model", bits: int = 16, X: object = None, arduino: bool = False
+) -> Export:
+    """Export to C99 with integers only, for chips without an FPU.
+
+    Parameters
+    ----------
+    model : Model or fitted estimator
+    name : str
+        Names the files, `NAME.h` and `NAME.c`, and starts each symbol.
+    bits : {16, 8}
+        The width of weights and signals.
+    X : table, optional
+        The rows on which to measure the agreement with the float model; synthetic ones by default.
+    arduino : bool
+        Lay the files out as an Arduino library, with an example sketch.
+
+    Raises
+    ------
+    ValueError
+        If the agreement is poor.
+
+    Examples
+    --------
+    >>> made = to_c_int(pellucid.load("pump.json"), "pump", bits=8)
+    >>> made.figures["agreement"] > 0.99
+    True
+    """
+    model, name = as_model(model), export_name(name)
+    integers = quantise(model, bits)
+    agreement, plan = accepted(model, integers, X), _plan(name, integers)
+    flash = plan.flash_bytes
+    summary = [f"Flash: {flash:,} bytes of tables, plus code."]
+    if WholeCards.suits(model) and integers.bits == 32:
+        cards = integer_cards(model, name, _markers(integers), integers)
+        plan = plan._replace(steps=[], buffers={}, cards=cards)
+        summary = ["Flash: code alone, with a comparison or a product for each line."]
+    ram = integers.bits // 8 * sum(plan.buffers.values()) + 4 * model.head.width
+    figures: dict[str, float] = {"flash_bytes": flash, "ram_bytes": ram, **agreement.figures}
+    guard = _plan(f"{name}_familiarity", integers.guard.familiarity) if integers.guard else None
+    if guard:
+        figures["status_flash_bytes"] = guard.flash_bytes
+        summary[0] += f" {name}_status adds {guard.flash_bytes:,} bytes of tables if you call it."
+    summary += [
         f"RAM: {ram:,} bytes of buffers on the stack; no heap and no globals.",
-        f"Agreement: {bits} bits give {agreement.words}.",
+        f"Agreement: export {integers.id}, {'in integers' if plan.cards else f'of {bits} bits'}, "
+        f"gives {agreement.words}.",
     ]
+    rows, scales = integers.integers(probes.self_test_rows(model)), encoder_scales(model, integers)
+    known = {"rows": _whole(rows), "scores": _whole(integers.outputs(rows))}
     context = {
+        "export_id": integers.id,
         "integers": integers,
         "published": published(model, integers),
-        "coding": coding,
-        "n_curves": sum(isinstance(coded, Curve) for coded in integers.inputs),
-        "steps": steps,
-        "buffers": buffers,
-        "flash": flash,
+        "raw_markers": [
+            [c_float(marker) for marker in (probes.markers(column) * scale).clip(-3e38, 3e38)]
+            for column, scale in zip(model.columns, scales, strict=True)
+        ],
+        "plan": plan,
+        "guard": guard,
+        "halvings": CTable(f"{name}_halvings", Table(np.array(HALVINGS, np.uint16), 1)),
+        "known": c_tables(f"{name}_test", known),
+        "n_known": len(rows),
+        "figures": figures,
         "summary": summary,
     }
-    files = {f"{name}.{end}": render(f"integer.{end}", model, name, **context) for end in "hc"}
-    check = Check("c-int", name, model, vectors(model, integers.winners), integers)
-    return Export(check, files, figures, summary, shift_notices(model, f"{name}.h"))
+    files = {
+        f"{name}.h": render("integer.h", model, name, **context),
+        f"{name}.c": render_c("integer.c", model, name, **context),
+    }
+    check = Check("c-int", name, model, probes.vectors(model, integers.winners), integers)
+    made = Export(check, files, figures, summary, shift_notices(model, f"{name}.h"))
+    return as_library(made) if arduino else made

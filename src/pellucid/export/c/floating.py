@@ -7,8 +7,10 @@ import numpy as np
 from pellucid.export import probes
 from pellucid.export.bundle import Check, Export, shift_notices
 from pellucid.export.c import loops
-from pellucid.export.c.cards import card_lines
+from pellucid.export.c.arduino import as_library
+from pellucid.export.c.cards import CCard, float_cards
 from pellucid.export.c.tables import CTable, c_tables
+from pellucid.export.integer.cards import WholeCards
 from pellucid.export.names import export_name, quoted
 from pellucid.export.render import c_float, render, render_c
 from pellucid.export.verify.rounding import margins
@@ -47,7 +49,7 @@ class _Plan(NamedTuple):
     unit: float  # of the coded inputs
     steps: list[_Step]
     buffers: dict[str, int]
-    cards: Any  # a scorecard's lines, which take the place of all the above
+    cards: list[CCard]  # a scorecard's, which take the place of all the above
 
     @property
     def pruned(self) -> bool:
@@ -109,9 +111,9 @@ def _plan(prefix: str, network: Network, model: Model) -> _Plan:
     del sizes["out"]
     markers = {j: tuple(map(c_float, probes.markers(c))) for j, c in enumerate(model.columns)}
     coding = loops.coding(prefix, network.inputs, inputs, markers)
-    if network is model.network and (cards := card_lines(model)):
-        return _Plan(prefix, coding, coded, 1, [], {}, cards)
-    return _Plan(prefix, coding, coded, units[0], steps, sizes, None)
+    if network is model.network and WholeCards.suits(model):
+        return _Plan(prefix, coding, coded, 1, [], {}, float_cards(model, prefix, markers))
+    return _Plan(prefix, coding, coded, units[0], steps, sizes, [])
 
 
 class TargetUnits(NamedTuple):
@@ -167,7 +169,7 @@ def _known_answers(name: str, model: Model) -> dict[str, CTable]:
     return c_tables(f"{name}_test", {key: _floats(cells) for key, cells in tables.items()})
 
 
-def to_c(model: object, name: str = "model") -> Export:
+def to_c(model: object, name: str = "model", arduino: bool = False) -> Export:
     """Export to C99 with float arithmetic, which takes raw values.
 
     Parameters
@@ -175,6 +177,8 @@ def to_c(model: object, name: str = "model") -> Export:
     model : Model or fitted estimator
     name : str
         Names the files, `NAME.h` and `NAME.c`, and starts each symbol.
+    arduino : bool
+        Lay the files out as an Arduino library, with an example sketch.
 
     Examples
     --------
@@ -217,4 +221,5 @@ def to_c(model: object, name: str = "model") -> Export:
         f"{name}.h": render("float.h", model, name, **context),
         f"{name}.c": render_c("float.c", model, name, **context),
     }
-    return Export(Check("c", name, model, probes.vectors(model)), files, figures, summary, notices)
+    made = Export(Check("c", name, model, probes.vectors(model)), files, figures, summary, notices)
+    return as_library(made) if arduino else made

@@ -84,6 +84,17 @@ class CTable:
         factor = f" * {int(self.step)}" if stepped and self.step != 1 else ""
         return f"({kind}){self.stored(index)}{factor}"
 
+    def coarse(self, index: str, dropped: int) -> str:
+        """An entry >> `dropped`, worked out in 32 bits."""
+        step, divisor = int(self.step), 1 << dropped
+        if not self.varies:
+            return f"({step >> dropped})"
+        if step >= divisor:
+            return replace(self, table=self.table._replace(step=step // divisor)).whole(index)
+        wide = "int64_t" if self.table.stored.dtype == "uint32" else "int32_t"
+        shift = min((divisor // step).bit_length() - 1, 32 if wide == "int64_t" else 31)
+        return f"(int32_t)({self.whole(index, wide, stepped=False)} >> {shift})"
+
 
 def c_tables(prefix: str, tables: Tables) -> dict[str, CTable]:
     return {key: CTable(f"{prefix}_{key}", table) for key, table in tables.items()}

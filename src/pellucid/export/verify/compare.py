@@ -15,7 +15,24 @@ EXACT = "Every bit must match Python's integer reference."
 
 
 class Verdict(NamedTuple):
-    """One export's result. `problems` and `notes` are sentences."""
+    """One export's result, from `verify`.
+
+    Attributes
+    ----------
+    file : str
+        The export's main file.
+    rows : int
+        How many were tried.
+    problems, notes : list of str
+        Sentences. It has `passed` if there is no problem.
+    figures : dict of str to float
+        What was measured: the agreement on a table, and the time, flash and stack on a chip.
+
+    Examples
+    --------
+    >>> [(verdict.file, verdict.passed) for verdict in verify("firmware")]
+    [('pump.c', True)]
+    """
 
     file: str
     rows: int
@@ -57,7 +74,7 @@ class Expected(NamedTuple):
     def of(cls, model: Model, values: Array) -> "Expected":
         return cls(model.network.outputs(values), margins(model.network, values))
 
-    def check_classes(self, found: Verdict, head: Classes, given: Array, shares: Array) -> None:
+    def check_classes(self, found: Verdict, head: Classes, given: Array, shares: Array | None) -> None:
         wanted = self.scores.argmax(1)
         possible = self.scores + self.margins >= (self.scores - self.margins).max(1)[:, None]
         chosen = given[:, None] == np.arange(head.width)
@@ -65,6 +82,8 @@ class Expected(NamedTuple):
         if (ties := int((given != wanted).sum())) and found.passed:
             found.notes.append(f"Rounding settles a tie the other way on {ties:,} of the rows.")
         found.figures["other_classes"] = ties
+        if shares is None:
+            return
         logits = head.sharpness * self.scores + (head.correction or 0)
         weights = np.exp(logits - logits.max(1, keepdims=True))
         slack = head.sharpness * self.margins + ROUNDING * (10 + np.abs(logits))

@@ -6,134 +6,97 @@ from pathlib import Path
 import numpy as np
 
 from pellucid.export.bundle import Check, read_checks
-from pellucid.export.c.floating import target_shifts
 from pellucid.export.integer.agreement import agreement
-from pellucid.export.integer.reference import IntegerNetwork
-from pellucid.export.names import label_bytes
-from pellucid.export.verify import runners
-from pellucid.export.verify.compare import EXACT, ROUNDED, Expected, Verdict, near, same
+from pellucid.export.onnx.verify import check_onnx
+from pellucid.export.verify.c import check_c
+from pellucid.export.verify.chips import CHIPS, Chip
+from pellucid.export.verify.compare import Verdict
 from pellucid.export.verify.tools import Broken
-from pellucid.export.verilog import design
-from pellucid.network.heads import Classes, Quantities
-from pellucid.network.layers import Array
-from pellucid.network.schema import match
+from pellucid.export.verilog.verify import check_verilog
 
-_MOST_CYCLES = 200_000_000  # about a minute of simulation
+_MOST_CYCLES = 200_000_000  # of Verilog: about a minute of simulation
+_MOST_ON_AVR = 400  # rows, which reach its flash a few at a time
 
 
 def verify(
-    folder: str | os.PathLike[str], X: object = None, cortex_m: bool = False
+    folder: str | os.PathLike[str],
+    X: object = None,
+    cortex_m: bool = False,
+    chip: str | None = None,
 ) -> list[Verdict]:
-    """Build and run each export in the folder, on the table X or else on its own test vectors.
+    """Build and run each export in a folder, and compare it with Python.
 
-    With `cortex_m`, C runs on an emulated Cortex-M4F. A missing tool raises FileNotFoundError.
+    Parameters
+    ----------
+    folder : str or path
+        Where `Export.write` or `pellucid export` wrote.
+    X : table, optional
+        The rows to try. By default, each export's own synthetic ones.
+    cortex_m : bool
+        The same as `chip="cortex-m4"`.
+    chip : {"cortex-m0", "cortex-m4", "atmega328p"}, optional
+        Run C on this emulated chip, and measure its time, flash and stack there.
+
+    Raises
+    ------
+    FileNotFoundError
+        If a compiler or a simulator is missing.
+    ValueError
+        If an export is too large for the chip.
+
+    Examples
+    --------
+    >>> (verdict,) = verify("firmware", chip="cortex-m0")
+    >>> verdict.passed, verdict.figures["instructions"] < 100_000
+    (True, True)
     """
-    return [verdict(check, folder, X, cortex_m) for check in read_checks(folder)]
+    checks = read_checks(folder)
+    emulated = chosen_chip(checks, cortex_m, chip)
+    return [verdict(check, folder, X, emulated) for check in checks]
+
+
+def chosen_chip(checks: list[Check], cortex_m: bool, chip: str | None) -> Chip | None:
+    if cortex_m and chip not in (None, "cortex-m4"):
+        raise ValueError("Give `cortex_m` or `chip`, not both.")
+    if not cortex_m and chip is None:
+        return None
+    if not cortex_m and chip not in CHIPS:
+        raise ValueError(f"`chip` must be one of {', '.join(CHIPS)}, not {chip!r}.")
+    if not any(check.target in ("c", "c-int") for check in checks):
+        asked = "`cortex_m`" if cortex_m else "`chip`"
+        raise ValueError(f"{asked} runs C, and the folder holds none; export to c or c-int.")
+    return CHIPS[chip or "cortex-m4"]
 
 
 def verdict(
-    check: Check, folder: str | os.PathLike[str], X: object = None, cortex_m: bool = False
+    check: Check, folder: str | os.PathLike[str], X: object = None, chip: Chip | None = None
 ) -> Verdict:
     """On a table's rows, integers must also stay close to the float model."""
     values = check.vectors.astype(np.float32) if X is None else check.model.values(X)
     if not len(values):
         raise ValueError("The table has no rows to verify with.")
     folder, stride = Path(folder).resolve(), 1 + len(values) * check.cycles // _MOST_CYCLES
-    values = values[::stride]
-    found, integers = Verdict(check.main_file, len(values), [], [], {}), check.integers
+    if chip and chip.family == "avr" and check.target in ("c", "c-int"):
+        stride = 1 + (len(values) - 1) // _MOST_ON_AVR
+    tried = values[::stride]
+    found = Verdict(check.main_file, len(tried), [], [], {})
     if stride > 1:
         found.notes.append(f"One row in {stride} was used, since all would take too long.")
     try:
         if check.target == "onnx":
-            _onnx(found, check, folder, values)
-        elif integers is None:
-            _float_c(found, check, folder, values, cortex_m)
-        elif check.target == "c-int":
-            _integer_c(found, check, integers, folder, values, cortex_m)
+            check_onnx(found, check, folder, tried)
+        elif check.target == "verilog":
+            check_verilog(found, check, folder, tried)
         else:
-            _verilog(found, check, integers, folder, values)
+            check_c(found, check, folder, tried, chip)
     except Broken as error:
         found.problems.append(str(error))
-    if integers and X is not None:
-        close = agreement(check.model, integers, values)
+    if check.integers and X is not None:
+        close = agreement(check.model, check.integers, values)
         found.figures.update(close.figures)
-        (found.problems if close.poor else found.notes).append(
-            f"{integers.bits} bits give {close.words}{', which is too poor' * close.poor}."
-        )
+        said = f"Export {check.export_id} gives {close.words}"
+        if close.poor:
+            found.problems.append(f"{said}, which is too poor.")
+        else:
+            found.notes.append(f"{said}.")
     return found
-
-
-def _check_labels(found: Verdict, head: Classes, text: str) -> None:
-    if text != "".join(f"{label_bytes(label).hex()}," for label in head.labels):
-        found.problems.append("The labels' names differ from Python's.")
-
-
-def _float_c(found: Verdict, check: Check, folder: Path, values: Array, emulated: bool) -> None:
-    model, head = check.model, check.model.head
-    ran, expected = runners.run_c(check, folder, values, emulated), Expected.of(model, values)
-    found.notes.extend([ran.how, ROUNDED])
-    found.figures.update(ran.figures)
-    scores, rest = np.split(ran.answers, [head.width], 1)
-    near(found, "scores", scores, *expected)
-    if isinstance(head, Classes):
-        same(found, "classes and the highest scores", rest[:, 0], scores.argmax(1))
-        expected.check_classes(found, head, rest[:, 0], rest[:, 1 : 1 + head.width])
-        _check_labels(found, head, ran.text)
-    else:
-        offsets, scales = np.array(target_shifts(head)).T
-        own = (head.offsets - offsets) / scales, head.scales / scales
-        expected.check_targets(found, rest[:, : head.width], *own)
-    if model.guard:
-        expected.check_statuses(found, model.guard, values, rest[:, -1])
-
-
-def _onnx(found: Verdict, check: Check, folder: Path, values: Array) -> None:
-    from pellucid.export.onnx.graph import label_array, onnx_feed
-
-    model, head = check.model, check.model.head
-    raw = values / [c.scale for c in model.columns] + [c.offset for c in model.columns]
-    outputs = runners.run_onnx(check, folder, onnx_feed(model, raw))
-    found.notes.extend(["Ran in ONNX Runtime.", ROUNDED])
-    expected = Expected.of(model, match.shift(model.columns, raw))
-    if isinstance(head, Quantities):
-        given = outputs[0].reshape(len(values), -1)
-        expected.check_targets(found, given, np.array(head.offsets), np.array(head.scales))
-    else:
-        indices = {label: c for c, label in enumerate(label_array(head).tolist())}
-        given = np.array([indices.get(label, -1) for label in outputs[0].tolist()])
-        expected.check_classes(found, head, given, outputs[1])
-
-
-def _integer_c(
-    found: Verdict,
-    check: Check,
-    integers: IntegerNetwork,
-    folder: Path,
-    values: Array,
-    emulated: bool,
-) -> None:
-    head, inputs = check.model.head, integers.integers(values)
-    scales = np.where([column.shifted for column in check.model.columns], integers.scales, 1)
-    ran = runners.run_c(check, folder, (values * scales).clip(-3e38, 3e38), emulated)
-    outputs = integers.outputs(inputs)
-    found.notes.extend([ran.how, EXACT])
-    found.figures.update(ran.figures)
-    encoded, scores, answer = np.split(ran.answers, np.cumsum([inputs.shape[1], head.width]), 1)
-    same(found, "encoded inputs", encoded, inputs)
-    same(found, "scores", scores, outputs)
-    if isinstance(head, Classes):
-        same(found, "classes", answer[:, 0], outputs.argmax(1))
-        _check_labels(found, head, ran.text)
-    elif head.width == 1:
-        same(found, "answers", answer, outputs)
-
-
-def _verilog(
-    found: Verdict, check: Check, integers: IntegerNetwork, folder: Path, values: Array
-) -> None:
-    ran = runners.run_verilog(check, integers, folder, values)
-    found.notes.extend([ran.how, EXACT])
-    same(found, "answers", ran.answers, design.answers(check.model, integers, values))
-    (found.notes if ran.text.startswith("PASS") else found.problems).append(
-        f"The bench says {ran.text}"
-    )

@@ -1,4 +1,5 @@
-/* Starts a program on QEMU's MPS2 AN386 board, whose memory at address 0 is all RAM. */
+/* Starts a program on one of QEMU's Cortex-M boards. QEMU loads its data straight into RAM.
+ * The build gives RAM_END, and TICK_PS: the picoseconds in a tick of the processor's clock. */
 #include <stdint.h>
 #include <unistd.h>
 
@@ -10,24 +11,33 @@
 
 void _start(void);
 
-static uint32_t started;
+static volatile uint32_t wraps;
 
 void start_counting(void)
 {
-    started = SYSTICK_NOW;
+    wraps = 0;
+    SYSTICK_NOW = 0; /* it starts again from the top */
 }
 
-/* Under -icount shift=6 an instruction takes 64 ns, and the timer ticks every 40. */
+/* Under -icount shift=6 an instruction takes 64 ns. */
 unsigned long instructions(void)
 {
-    return ((started - SYSTICK_NOW) & 0xFFFFFF) * 40 / 64;
+    const uint32_t ticks = 0xFFFFFF - SYSTICK_NOW;
+    return (unsigned long)((((uint64_t)wraps << 24) + ticks) * TICK_PS / 64000);
+}
+
+static void wrapped(void)
+{
+    wraps++;
 }
 
 static void reset(void)
 {
+#ifdef __ARM_FP
     CPACR |= 0xF << 20; /* turn the FPU on */
+#endif
     SYSTICK_RELOAD = 0xFFFFFF;
-    SYSTICK_CONTROL = 5; /* on the processor's clock, with no interrupt */
+    SYSTICK_CONTROL = 7; /* on the processor's clock, with an interrupt when it wraps */
     _start();
 }
 
@@ -36,6 +46,6 @@ static void fault(void)
     _exit(70);
 }
 
-__attribute__((section(".vectors"))) void (*const emulated_vectors[])(void) = {
-    (void (*)(void))0x20400000, reset, fault, fault
+__attribute__((section(".vectors"))) void (*const emulated_vectors[16])(void) = {
+    (void (*)(void))RAM_END, reset, fault, fault, [15] = wrapped
 };
