@@ -14,11 +14,12 @@ from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.peers import preparation
 from benchmarks.tables import Split, Table
-from pellucid.export.verify import cortex
+from pellucid.export.verify.chips import CHIPS, run_on_cortex
 
 with np.errstate():  # emlearn makes NumPy raise on underflow as it is imported
     import emlearn
 
+M4 = CHIPS["cortex-m4"]
 MAIN = """
 #include <stdint.h>
 #include <stdio.h>
@@ -63,7 +64,7 @@ def largest(code: Callable[[int], str], cost: tuple, budget: int, rows: np.ndarr
         source = Path(work, "peer.c")
         while size >= 2 and size not in tried and len(tried) < 5:
             source.write_text(text := code(size) + ANSWER % shape)
-            flash = cortex.flash_bytes(work, "answer", include, source)
+            flash = M4.flash_bytes(work, ["answer"], include, source)
             if text in (before for _, before in tried.values()):  # it has stopped growing
                 break
             tried[size] = flash, text
@@ -77,7 +78,9 @@ def largest(code: Callable[[int], str], cost: tuple, budget: int, rows: np.ndarr
         source.write_text(text)
         Path(work, "main.c").write_text(MAIN % shape)
         rows.tofile(Path(work, "rows"))
-        answers, counts = np.loadtxt(cortex.run(work, include, "main.c", source).splitlines()).T
+        answers, counts = np.loadtxt(
+            run_on_cortex(M4, work, include, "main.c", source).splitlines()
+        ).T
     return {"flash": flash, "answers": answers, "instructions": counts.mean()}
 
 

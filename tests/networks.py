@@ -6,7 +6,7 @@ from reference import KINDS, random_model
 
 from pellucid.network.coding import GAP, Curve, Flag
 from pellucid.network.graph import Network
-from pellucid.network.heads import Classes, Quantities
+from pellucid.network.heads import Classes, Intervals, Quantities
 from pellucid.network.layers import Activation, Dense, Distance, GroupMinimum
 from pellucid.network.model import Model
 from pellucid.network.packed import snap
@@ -96,6 +96,16 @@ def thresholds():
 def constant():
     head = Quantities(("y",), (5.0,), (2.0,))
     return model_of([Column("a")], [line(0)], Dense([[0.0]], [0.25]), head=head)
+
+
+def with_intervals(model):
+    """Spreads that follow the first column and the first target's own output."""
+    n, width = len(model.columns), model.head.width
+    layer = Dense(np.linspace(-1, 1, 2 * width).reshape(width, 2), np.ones(width))
+    spread = Network(n + width, (line(0), line(n)), (layer,))
+    multiples = tuple((0.5 * k, 1.5 * k, 2.0 * k) for k in range(1, width + 1))
+    intervals = Intervals(spread, 0.25, (0.5, 0.9, 0.95), multiples)
+    return replace(model, head=replace(model.head, intervals=intervals))
 
 
 MODELS = {

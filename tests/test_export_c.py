@@ -6,15 +6,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 import reference
-from networks import MODELS, TEXTS
+from integer_models import EDGES
+from networks import MODELS as SHAPES
+from networks import TEXTS, with_intervals
 from numpy.testing import assert_allclose, assert_array_equal
 from toolchains import STRICT, need, shell
 
 from pellucid import export
 from pellucid.export import quantise, to_c, to_c_int
 
+MODELS = SHAPES | EDGES | {"intervals": with_intervals(EDGES["never_negative"])}
 MAKERS = {"float": to_c, "int16": to_c_int, "int8": lambda *given: to_c_int(*given, bits=8)}
-AVR = ["-mmcu=atmega328p", "-Os", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"]
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +106,7 @@ def test_stated_flash_is_the_compiled_constants_and_nothing_is_mutable(tmp_path,
     made.write(tmp_path)
     shell("arm-none-eabi-gcc", "-DMODEL_ANSWER_ONLY", "-c", "model.c", cwd=tmp_path)
     symbols = [
-        line.split() for line in shell("arm-none-eabi-nm", "-S", tmp_path / "model.o").split("\n")
+        text.split() for text in shell("arm-none-eabi-nm", "-S", tmp_path / "model.o").split("\n")
     ]
     sized = [(symbol[2].lower(), int(symbol[1], 16)) for symbol in symbols if len(symbol) == 4]
     assert {section for section, _ in sized} == {"t", "r"}
@@ -113,77 +115,73 @@ def test_stated_flash_is_the_compiled_constants_and_nothing_is_mutable(tmp_path,
         assert made.figures["flash_bytes"] == MODELS[name].size_bytes
     else:
         routines = {symbol[1] for symbol in symbols if symbol[:1] == ["U"]}
-        assert all(re.fullmatch("__aeabi_(u?[il]div(mod)?|lmul)", name) for name in routines)
+        assert all(re.fullmatch("__aeabi_lmul", name) for name in routines)
 
 
-@pytest.mark.parametrize("name", ["thin_plate_float", "targets_int16"])
-def test_runs_on_cortex_m(folder, name):
-    need("arm-none-eabi-gcc", "qemu-system-arm")
-    (verdict,) = export.verify(folder / name, cortex_m=True)
-    assert verdict.problems == []
-    links = 7 * 6 + 3 * 7
-    assert 2 * links < verdict.figures["instructions"] < 100 * links
-    assert verdict.figures["flash_bytes"] > 4 * links
+def test_a_marker_is_a_gap_and_the_header_names_it(folder):
+    assert "'a', a gap if it is -200 or 0 */" in (folder / "coded_float/coded_float.h").read_text()
+    model, scores = MODELS["coded"], library(folder, "coded_float").coded_float_scores
+    found = np.zeros((4, 3), np.float32)
+    rows = [[-200, 9999, 1], [0, 9999, 1], [np.nan, np.nan, 1], [9999, -200, 1]]
+    for row, out in zip(np.array(rows, np.float32), found, strict=True):
+        scores(row.ctypes, out.ctypes)
+    assert_allclose(found, model.scores([[a, b, "q"] for a, b, _ in rows]), rtol=1e-5)
+    assert (found[:3] == found[0]).all() and (found[3] != found[0]).any()
 
 
-ON_AVR = """
-#include <avr/pgmspace.h>
-#include <avr/sleep.h>
-#include <string.h>
-#include "model.h"
-static const uint8_t rows[] PROGMEM = {%s};
-static void put(char c) { while (!(UCSR0A & 1 << UDRE0)) {} UDR0 = c; }
-int main(void) {
-    INPUT x[MODEL_N_COLUMNS];
-    OUTPUT scores[MODEL_N_CLASSES];
-    UCSR0B = 1 << TXEN0;
-    for (size_t at = 0; at < sizeof rows; at += sizeof x) {
-        memcpy_P(x, rows + at, sizeof x);
-        model_scores(x, scores);
-        put('<');
-        for (size_t i = 0; i < 2 * sizeof scores; i++) {
-            const char digit = ((uint8_t *)scores)[i / 2] >> (i %% 2 ? 0 : 4) & 15;
-            put(digit + (digit < 10 ? '0' : 'a' - 10));
-        }
-        put('\\n');
-    }
-    sleep_mode(); /* with interrupts off, this ends the simulation */
-}
-"""
+def test_intervals_are_pythons_and_a_level_out_of_range_is_refused(folder):
+    model, interval = (
+        MODELS["intervals"],
+        library(folder, "intervals_float").intervals_float_interval,
+    )
+    values = model.values(reference.random_rows(model, 50))
+    for level in (0.5, 0.83, 0.95, 0.96, np.nan):
+        ends = np.zeros((len(values), 2, 3), np.float32)
+        given = [
+            interval(row.ctypes, ctypes.c_float(level), low.ctypes, high.ctypes)
+            for row, (low, high) in zip(values, ends, strict=True)
+        ]
+        assert set(given) == {int(level <= 0.95)}
+        if level <= 0.95:
+            wanted = model.head.interval(values, model.network.outputs(values), level)
+            assert (wanted[:, 0, 0] == 0).any()
+            assert_allclose(ends.transpose(0, 2, 1), wanted, rtol=1e-4, atol=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("name", "kind"),
-    [
-        ("projected", "int16"),
-        ("prototype", "int8"),
-        ("thin_plate", "int16"),
-        ("stretched", "int16"),
-        ("gaussian", "float"),
-    ],
-)
-def test_is_right_where_int_has_16_bits_and_tables_stay_in_flash(tmp_path, name, kind):
-    made = MAKERS[kind](MODELS[name], "model")
-    made.write(tmp_path)
-    rows, integers = made.check.vectors[::8], made.check.integers
-    if integers:
-        rows = integers.integers(rows).astype("<i2" if integers.input_bits == 16 else "<i4")
-    (tmp_path / "main.c").write_text(ON_AVR % ",".join(map(str, rows.tobytes())))
-    types = ("model_input_t", "int32_t") if integers else ("float", "float")
-    defines = f"-DINPUT={types[0]}", f"-DOUTPUT={types[1]}"
-    shell("avr-gcc", *AVR, *defines, "main.c", "model.c", "-lm", "-o", "main.elf", cwd=tmp_path)
-    assert shell("avr-size", tmp_path / "main.elf").split("\n")[1].split()[1:3] == ["0", "0"]
-    printed = shell("simavr", "-m", "atmega328p", "-f", "16000000", tmp_path / "main.elf")
-    data = bytes.fromhex("".join(re.findall("<([0-9a-f]+)", printed)))
-    if integers:
-        expected = integers.outputs(rows.astype(np.int64))
-        assert_array_equal(np.frombuffer(data, "<i4"), expected.ravel())
-    else:
-        expected = reference.outputs(MODELS[name].network, rows)
-        assert_allclose(np.frombuffer(data, "<f4"), expected.ravel(), atol=1e-4)
+def test_a_scorecard_reads_like_its_cards(folder):
+    floats, integers = (
+        (folder / f"scorecard_{kind}" / f"scorecard_{kind}.c").read_text()
+        for kind in ("float", "int16")
+    )
+    assert "x[SCORECARD_FLOAT_COLUMN_DOSE] > 0.3f) points += 3.0f;" in floats
+    for source in (floats, integers):
+        assert "/* from 40 to 80: +0.25 for each 1 */" in source
+        assert "/* is 'a' or 'c': +2 */" in source
+        assert "TABLE(" not in source.partition("#endif\n\n#if")[2].partition("ANSWER_ONLY")[0]
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("kind", ["float", "int16"])
+def test_the_self_test_fails_on_a_damaged_table(tmp_path, kind):
+    made = MAKERS[kind](MODELS["sparse"], "broken")
+    made.write(tmp_path / "broken")
+    source = tmp_path / "broken" / "broken.c"
+    start, table, rest = re.split(r"(?<=_relevances, )(\d+\) = \{[^}]*)", source.read_text())
+    count, _, cells = table.partition("{")
+    source.write_text(start + count + "{" + re.sub(r"\d+", "1", cells) + rest)
+    assert library(tmp_path, "broken").broken_self_test() == 0
+
+
+def test_an_integer_export_has_an_id_of_its_own(folder):
+    def ids(kind):
+        header = (folder / f"gaussian_{kind}" / f"gaussian_{kind}.h").read_text()
+        return re.findall(r'_(?:MODEL_HASH|EXPORT_ID) "(\w+)"', header)
+
+    (signed, floats), (also, wide), (again, narrow) = map(ids, MAKERS)
+    assert signed == also == again == floats == MODELS["gaussian"].hash
+    assert len({floats, wide, narrow}) == 3
+
+
+@pytest.mark.parametrize("name", SHAPES)
 def test_the_integer_reference_follows_the_float_network(name):
     model, rows = MODELS[name], to_c(MODELS[name]).check.vectors[:64]
     integers = quantise(model)

@@ -29,6 +29,7 @@ LEARNERS = {
     "multiquadric": ("RBFRegressor", {"n_units": 8, "basis": "multiquadric"}),
     "inverse": ("RBFClassifier", {"n_units": 8, "basis": "inverse_multiquadric"}),
     "perceptron": ("PerceptronRegressor", {"hidden_layer_sizes": (6,)}),
+    "scorecard": ("ScorecardClassifier", {"max_lines": 8}),
     "hard cores": ("HardCoreClassifier", {"hidden_layer_sizes": (3,)}),
 }
 
@@ -48,8 +49,8 @@ def test_every_learner_exports_everywhere(tmp_path, learner):
     need("cc", "iverilog")
     (X, y), (kind, settings) = readings(300), LEARNERS[learner]
     target = X.torque * X.speed if "Regressor" in kind else y
-    model = getattr(pellucid, kind)(n_jobs=1, **settings).fit(X, target).model_
-    model, new = model.expand() if learner == "expanded" else model, readings(200, seed=1)[0]
+    model = getattr(pellucid, kind)(n_jobs=1, **settings).fit(X, target)
+    model, new = model.model_.expand() if learner == "expanded" else model, readings(200, seed=1)[0]
     for make in (export.to_c, export.to_c_int, export.to_verilog, export.to_onnx):
         made = make(model)
         made.write(tmp_path)
@@ -78,6 +79,8 @@ def test_export_then_verify(here, target):
         ("c", r"p\[c\] /= total", "p[c] /= total + 0.01f", "probabilities differ"),
         ("c", '"heat"', '"cold"', "names differ"),
         ("c-int", r"(out\[group\] = -least)", r"\1 + 1", "scores differ"),
+        ("c-int", r"100 \* own", "99 * own", "confidences differ"),
+        ("c-int", r"return MODEL_STATUS_OK", "return 1", "statuses differ"),
         ("c-int", "static void", "static void void", "failed"),
     ],
 )
@@ -163,6 +166,30 @@ def test_bad_input_gets_one_message(here, arguments, message):
     assert result.code == 2
     assert message in result.err
     assert sorted(path.name for path in here.iterdir()) == ["new.csv", "pump.json"]
+
+
+def test_a_folder_from_the_first_release_says_to_export_again(here):
+    run("export", "pump.json", "--to", "c", "-o", "out")
+    check = here / "out" / "model.c.check.json"
+    plain = json.loads(check.read_text())
+    del plain["version"]
+    check.write_text(json.dumps(plain))
+    result = run("verify", "out")
+    assert result.code == 2
+    assert "an earlier Pellucid" in result.err and "export the model again" in result.err
+
+
+@pytest.mark.parametrize("form", ["{}", "{} -DUNUSED", '"{}" -DUNUSED'])
+def test_the_compiler_may_have_spaces_in_its_path(tmp_path, monkeypatch, form):
+    need("cc")
+    compiler = tmp_path / "Program Files" / "my cc"
+    compiler.parent.mkdir()
+    compiler.write_text('#!/bin/sh\nexec cc "$@"\n')
+    compiler.chmod(0o755)
+    monkeypatch.setenv("CC", form.format(compiler))
+    export.to_c(MODELS["clock"]).write(tmp_path)
+    (found,) = export.verify(tmp_path)
+    assert found.passed and found.notes[0] == "Built with my cc."
 
 
 def test_only_an_earlier_export_is_replaced(here):

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from pellucid.cli import console
-from pellucid.cli.options import POSITIVE, Json, ModelFile, Reading, output_path
+from pellucid.cli.options import POSITIVE, Json, ModelFile, Reading, output_path, switch
 
 
 class To(StrEnum):
@@ -22,6 +22,8 @@ _TAKEN_BY = {
     "bits": (To.C_INT, To.VERILOG),
     "parallel": (To.VERILOG,),
     "data": (To.C_INT, To.VERILOG),
+    "arduino": (To.C, To.C_INT),
+    "status": (To.ONNX,),
 }
 
 
@@ -42,6 +44,10 @@ def export(
     data: Annotated[
         Path | None, Parameter(help="Measure the integers' agreement on this table's rows.")
     ] = None,
+    arduino: Annotated[
+        bool, switch("--arduino", "Write C as an Arduino library, with an example sketch.")
+    ] = False,
+    status: Annotated[bool, switch("--status", "Give ONNX an output for the status.")] = False,
     as_json: Json = False,
     reading: Reading = Reading(),
 ) -> None:
@@ -53,6 +59,7 @@ def export(
     from pellucid.network.loading import load
 
     options = {"bits": bits, "parallel": parallel, "data": data}
+    options |= {"arduino": arduino or None, "status": status or None}
     given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
     for option in given:
         if to not in _TAKEN_BY[option]:
@@ -72,8 +79,8 @@ def export(
     for notice in made.notices:
         console.notice(notice)
     if as_json:
-        files = [str(path) for path in paths]
-        console.say_json({"to": to, "model": model.hash, "files": files, **made.figures})
+        ids = {"model": model.hash, "export": made.check.export_id}
+        console.say_json({"to": to, **ids, "files": list(map(str, paths)), **made.figures})
     else:
         console.say("\n".join(made.summary))
     shown = console.plain(folder)

@@ -2,16 +2,12 @@
 
 from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
 
 from pellucid.cli import console
-from pellucid.cli.options import (
-    Json,
-    OptionalDataFile,
-    Reading,
-    argument,
-    switch,
-)
+from pellucid.cli.options import Json, OptionalDataFile, Reading, argument, switch
 
 
 def verify(
@@ -19,10 +15,11 @@ def verify(
     data: OptionalDataFile = None,
     /,
     *,
-    cortex_m: Annotated[
-        bool,
-        switch("--cortex-m", "Run C on an emulated Cortex-M4F, and measure it there."),
-    ] = False,
+    chip: Annotated[
+        Literal["cortex-m0", "cortex-m4", "atmega328p"] | None,
+        Parameter(help="Run C on this emulated chip, and measure its time, flash and stack."),
+    ] = None,
+    cortex_m: Annotated[bool, switch("--cortex-m", "The same as --chip cortex-m4.")] = False,
     as_json: Json = False,
     reading: Reading = Reading(),
 ) -> int:
@@ -33,11 +30,10 @@ def verify(
     It exits with 1 if anything differs.
     """
     from pellucid.export.bundle import read_checks
-    from pellucid.export.verify.verdict import verdict
+    from pellucid.export.verify.verdict import chosen_chip, verdict
 
     checks = read_checks(folder)
-    if cortex_m and not any(check.target in ("c", "c-int") for check in checks):
-        raise ValueError(f"--cortex-m runs C, and {folder} holds none; export --to c or c-int.")
+    emulated = chosen_chip(checks, cortex_m, chip)
     models = {check.model.hash: check.model for check in checks}
 
     @cache  # standard input can be read only once
@@ -50,8 +46,9 @@ def verify(
     for check in checks:
         X = table(check.model.hash, data) if data else None
         with console.progress(f"Running {check.main_file}"):
-            found = verdict(check, folder, X, cortex_m)
-        results.append({**found._asdict(), "model": check.model.hash, "passed": found.passed})
+            found = verdict(check, folder, X, emulated)
+        ids = {"model": check.model.hash, "export": check.export_id}
+        results.append({**found._asdict(), **ids, "passed": found.passed})
         if not as_json:
             console.say(
                 f"{found.file} {'agrees with' if found.passed else 'DOES NOT AGREE with'} model "

@@ -60,8 +60,10 @@ def program(check: Check) -> Program:
         if head.intervals and not integers:
             ends = f"{name}_interval(x, {_level(head.intervals)!r}f, out, out + {width});"
             fields.append(Field("interval", "float", 2 * width, ends, extra=True))
-        declarations += f"\nstatic {number} answers[{width}];"
-        entry, measured = f"{name}_scores", f"{name}_scores(x, answers);"
+        entry, measured = (
+            f"{name}_scores",
+            f"{{ static {number} y[{width}]; {name}_scores(x, y); }}",
+        )
     if model.guard:
         fields += [call("status"), call("novelty", number)]
     tables = table_bytes(integers) if integers else model.size_bytes

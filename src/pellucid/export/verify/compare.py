@@ -74,7 +74,9 @@ class Expected(NamedTuple):
     def of(cls, model: Model, values: Array) -> "Expected":
         return cls(model.network.outputs(values), margins(model.network, values))
 
-    def check_classes(self, found: Verdict, head: Classes, given: Array, shares: Array | None) -> None:
+    def check_classes(
+        self, found: Verdict, head: Classes, given: Array, shares: Array | None
+    ) -> None:
         wanted = self.scores.argmax(1)
         possible = self.scores + self.margins >= (self.scores - self.margins).max(1)[:, None]
         chosen = given[:, None] == np.arange(head.width)

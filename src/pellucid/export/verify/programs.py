@@ -134,11 +134,15 @@ class _Emulation(NamedTuple):
 
     def _compile(self, *options: str) -> None:
         try:
-            self.chip.build(self.work, *options, "-fstack-usage", "-c", self.source, "-o", "export.o")
+            self.chip.build(
+                self.work, *options, "-fstack-usage", "-c", self.source, "-o", "export.o"
+            )
         except Broken as error:
             if "an array on AVR" not in str(error):
                 raise
-            raise _TooLarge(f"The status has a table too large for the {self.chip.title}.") from None
+            raise _TooLarge(
+                f"The status has a table too large for the {self.chip.title}."
+            ) from None
 
     def _answers(self, program: Program, rows: Array) -> dict[str, Array]:
         chip, work = self.chip, self.work
@@ -163,7 +167,9 @@ class _Emulation(NamedTuple):
         chips.build_for_avr(chip, work, b"", "harness.o", "export.o")
         flash, ram = chip.sizes(work, "program.elf")
         self._require(flash + size + 1, chip.flash, "of flash with the program that tests it")
-        self._require(ram + stack + _HARNESS_STACK, chip.ram, "of RAM with the program that tests it")
+        self._require(
+            ram + stack + _HARNESS_STACK, chip.ram, "of RAM with the program that tests it"
+        )
         count, batches = (chip.flash - flash - 1) // size, []
         for batch in np.split(rows, range(count, len(rows), count)):
             chips.build_for_avr(chip, work, batch.tobytes(), "harness.o", "export.o")
