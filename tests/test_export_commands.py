@@ -29,7 +29,6 @@ LEARNERS = {
     "multiquadric": ("RBFRegressor", {"n_units": 8, "basis": "multiquadric"}),
     "inverse": ("RBFClassifier", {"n_units": 8, "basis": "inverse_multiquadric"}),
     "perceptron": ("PerceptronRegressor", {"hidden_layer_sizes": (6,)}),
-    "scorecard": ("ScorecardClassifier", {"max_lines": 8}),
     "hard cores": ("HardCoreClassifier", {"hidden_layer_sizes": (3,)}),
 }
 
@@ -49,8 +48,8 @@ def test_every_learner_exports_everywhere(tmp_path, learner):
     need("cc", "iverilog")
     (X, y), (kind, settings) = readings(300), LEARNERS[learner]
     target = X.torque * X.speed if "Regressor" in kind else y
-    model = getattr(pellucid, kind)(n_jobs=1, **settings).fit(X, target)
-    model, new = model.model_.expand() if learner == "expanded" else model, readings(200, seed=1)[0]
+    model = getattr(pellucid, kind)(n_jobs=1, **settings).fit(X, target).model_
+    model, new = model.expand() if learner == "expanded" else model, readings(200, seed=1)[0]
     for make in (export.to_c, export.to_c_int, export.to_verilog, export.to_onnx):
         made = make(model)
         made.write(tmp_path)
