@@ -1,25 +1,19 @@
 """`pellucid compare`: every method on one table, beside scikit-learn's usual models."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 from pellucid.cli import console
+from pellucid.cli.errors import worded
 from pellucid.cli.methods import Budgets
-from pellucid.cli.options import (
-    DataFile,
-    Holdout,
-    Jobs,
-    Json,
-    Reading,
-    Roles,
-    Seed,
-)
+from pellucid.cli.options import Jobs, Json, Reading, Roles, Seed
+from pellucid.cli.scoring import DataFiles, Holdout
 from pellucid.estimators.methods import Method
+from pellucid.text import counted
 
 if TYPE_CHECKING:
-    from pellucid.evaluate.comparison import Result
-    from pellucid.network.record import Score
+    from pellucid.evaluate.comparison import Comparison
 
 Methods = Annotated[
     list[Method] | None,
@@ -28,7 +22,7 @@ Methods = Annotated[
 
 
 def compare(
-    data: DataFile,
+    data: DataFiles,
     /,
     *,
     methods: Methods = None,
@@ -44,77 +38,54 @@ def compare(
 
     All are scored on the same held-out rows. Budgets bind each of Pellucid's methods.
     """
-    from pellucid.evaluate.comparison import Contest
+    from pellucid.evaluate.comparison import compare_examples, read_test_file
+    from pellucid.evaluate.fitting import examples_of
     from pellucid.tables.training import read_training
 
     with console.progress("Reading"):
         training = read_training(data, reading, roles)
-    contest = Contest(training, holdout, reading, seed, jobs)
+        test = read_test_file(training, holdout.test, reading) if holdout.test else None
+    examples, targets = examples_of(training), training.targets
+    if training.large:
+        console.notice(f"The table is large, so {len(examples):,} of its rows are compared.")
+    arguments = {"random_state": seed, "n_jobs": jobs, **vars(budgets)}
     with console.progress("Comparing") as show:
-        results, failures = contest.run(methods, budgets, show)
-    score, targets = results[0].score, training.targets
+        comparison = compare_examples(examples, methods, holdout.ordered, test, arguments, show)
     if not as_json:
-        _say(results, failures, targets, len(training.classes))
+        _say(comparison, targets, len(training.classes))
         return
+    score = comparison.results[0].score
     console.say_json(
         {
-            "rows": len(training.frame),
+            "rows": len(examples),
             "target": targets if targets[1:] else targets[0],
-            "task": training.task,
+            "task": examples.head.task,
             "metric": score.metric,
             "split": score.split,
             "scored_rows": score.rows,
             "baseline": score.baseline,
-            "models": list(map(_figures, results)),
-            "failures": failures,
+            "models": [result.figures() for result in comparison.results],
+            "failures": {name: worded(reason) for name, reason in comparison.failures.items()},
+            "notes": list(map(worded, comparison.notes)),
         }
     )
 
 
-def _figures(result: "Result") -> dict[str, Any]:
-    score = result.score
-    figures = {"score": score.value, "interval": score.interval, "mean_recall": _mean_recall(score)}
-    return result._asdict() | figures
+def _say(comparison: "Comparison", targets: list[str], n_classes: int) -> None:
+    from pellucid.cli.summary import line, say_notes
+    from pellucid.evaluate.scores import figure
+    from pellucid.tables.table import listed
 
-
-def _mean_recall(score: "Score") -> float | None:
-    recalls = [row[k] / sum(row) for k, row in enumerate(score.confusion) if any(row)]
-    return sum(recalls) / len(recalls) if recalls else None
-
-
-def _say(
-    results: list["Result"], failures: dict[str, str], targets: list[str], n_classes: int
-) -> None:
-    from pellucid.cli.summary import line
-    from pellucid.tables.table import counted, listed
-
-    score = results[0].score
-    shown = console.percent if n_classes else "{:.3f}".format
-    kind = counted(n_classes, "class", "classes") if n_classes else "regression"
+    score = comparison.results[0].score
     guess = "the majority class" if n_classes else "the mean"
-    line("Target", f"{listed(targets)}, {kind}")
-    line("Scored", f"on {counted(score.rows, 'held-out row')}: {score.split}")
-    line("Baseline", f"{shown(score.baseline or 0)} for always giving {guess}")
-    console.say()
-    scores = ["Accuracy", "95% interval", "Mean recall"] if n_classes else ["R²", "95% interval"]
-    console.say_table(
-        ["Model", *scores, "Bytes", "Fit s", "Predict µs/row"],
-        [
-            [
-                x.name + "*" * (x.library != "pellucid"),
-                shown(x.score.value),
-                " to ".join(map(shown, x.score.interval or ())),
-                *[shown(_mean_recall(x.score) or 0)] * bool(n_classes),
-                f"{x.size_bytes:,}",
-                f"{x.fit_seconds:.2f}",
-                f"{x.predict_microseconds:.2f}",
-            ]
-            for x in results
-        ],
+    line(
+        "Target", f"{listed(targets)}, {counted(n_classes, 'class') if n_classes else 'regression'}"
     )
-    console.say("\n* From scikit-learn, sized at 4 bytes a stored number, with no input coding.")
-    for name, reason in failures.items():
-        line("No result", f"{name}: {reason}")
-    own = (x for x in results if x.library == "pellucid")
-    best = max(own, key=lambda x: (x.score.value, -x.size_bytes))
-    console.say(f"To keep the network that scored highest, run `fit` with --method {best.name}.")
+    line("Scored", f"on {counted(score.rows, 'held-out row')}: {score.split}")
+    line("Baseline", f"{figure(score, score.baseline or 0)} for always giving {guess}")
+    console.say(f"\n{comparison}")
+    for name, reason in comparison.failures.items():
+        line("No result", f"{name}: {worded(reason)}")
+    say_notes(map(worded, comparison.notes))
+    best = comparison.best.name
+    console.say(f"To keep the network that scored highest, run `fit` with --method {best}.")

@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Annotated
 
 from pellucid.cli import console
-from pellucid.cli.fit import say_summary
-from pellucid.cli.options import Holdout, Reading, Roles, output_path
+from pellucid.cli.options import Reading, Roles, output_path
 from pellucid.estimators.methods import make_estimator
-from pellucid.files import check_replaceable
+from pellucid.files import MODEL, REPORT, check_earlier, table_form
 
 Folder = Annotated[Path, output_path("The folder to write to.")]
 
@@ -18,14 +17,15 @@ def demo(*, folder: Folder = Path("pellucid-demo")) -> None:
     import polars as pl
     from sklearn.datasets import load_breast_cancer
 
+    from pellucid.cli.summary import say_fit
     from pellucid.evaluate.fitting import train
     from pellucid.tables.training import read_training
     from pellucid.tables.write import csv_writer
 
     data, output, report = (folder / f"breast_cancer.{end}" for end in ("csv", "json", "html"))
-    check_replaceable(data, "worst fractal dimension,diagnosis", "the demo's table")
-    check_replaceable(output, "pellucid-model", "a model file")
-    check_replaceable(report, "<html", "a report")
+    check_earlier(data, table_form("the demo's table", "mean radius,.*,diagnosis"))
+    check_earlier(output, MODEL)
+    check_earlier(report, REPORT)
     folder.mkdir(exist_ok=True)
     bunch = load_breast_cancer()
     table = pl.DataFrame(bunch.data, bunch.feature_names.tolist(), orient="row")
@@ -36,10 +36,11 @@ def demo(*, folder: Folder = Path("pellucid-demo")) -> None:
     )
     roles = Roles(target=["diagnosis"], task="classification")
     training = read_training(data, Reading(), roles)
-    fitted = train(make_estimator("prototype", training.task), training, Holdout(), Reading())
+    with console.progress("Training") as show:
+        fitted = train(make_estimator("prototype", training.task), training, Reading(), show=show)
     fitted.model.save(output)
     fitted.report(data.name).save(report)
-    say_summary(fitted, roles, [output, report])
+    say_fit(fitted, roles, [output, report])
     model, rows = shlex.quote(str(output)), shlex.quote(str(data))
     console.say(
         "\nOpen the report in a browser, or try:\n"

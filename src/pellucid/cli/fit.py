@@ -8,19 +8,11 @@ from cyclopts import Parameter
 
 from pellucid.cli import console
 from pellucid.cli.backpropagation import Backpropagation
-from pellucid.cli.methods import Budgets, Costs, Units
-from pellucid.cli.options import (
-    DataFile,
-    Holdout,
-    Jobs,
-    Json,
-    Reading,
-    Roles,
-    Seed,
-    output_path,
-)
+from pellucid.cli.methods import Budgets, Units
+from pellucid.cli.options import Jobs, Json, Reading, Roles, Seed, output_path
+from pellucid.cli.scoring import Costs, DataFiles, Holdout
 from pellucid.estimators.methods import METHODS, Method, make_estimator
-from pellucid.files import check_output, check_replaceable
+from pellucid.files import MODEL, REPORT, check_earlier, check_output
 
 if TYPE_CHECKING:
     from pellucid.evaluate.fitting import Fitted
@@ -36,7 +28,7 @@ Scheduler = Annotated[
 
 
 def fit(
-    data: DataFile,
+    data: DataFiles,
     /,
     *,
     output: Output = None,
@@ -56,14 +48,15 @@ def fit(
 ) -> None:
     """Train a network on a labelled table, score it on held-out rows, and save it."""
     started = time.monotonic()
-    output = output or Path(
-        "model.json" if str(data) == "-" else f"{data.name.split('.')[0] or 'model'}.json"
-    )
-    check_output(output, data, holdout.test)
-    check_replaceable(output, "pellucid-model", "a model file")
-    check_output(report, data, holdout.test, output)
-    check_replaceable(report, "<html", "a report")
-    check_output(backpropagation.history, data, holdout.test, report)
+    source = ", ".join(path.name for path in data if str(path) != "-")
+    stem = "" if str(data[0]) == "-" else data[0].name.split(".")[0]
+    output = output or Path(f"{stem or 'model'}.json")
+    check_output(output, *data, holdout.test)
+    check_earlier(output, MODEL)
+    check_output(report, *data, holdout.test, output)
+    check_earlier(report, REPORT)
+    check_output(backpropagation.history, *data, holdout.test, report)
+    from pellucid.cli import summary
     from pellucid.evaluate.fitting import train
     from pellucid.tables.training import read_training
 
@@ -73,20 +66,22 @@ def fit(
     arguments = costs.arguments(training.classes) | backpropagation.arguments(method)
     arguments |= vars(budgets) | vars(units)
     estimator = make_estimator(method, training.task, random_state=seed, n_jobs=jobs, **arguments)
-    with backpropagation.checkpointed(method, output):
-        fitted = train(estimator, training, holdout, reading, scheduler)
+    with backpropagation.checkpointed(method, output), console.progress("Training") as show:
+        fitted = train(
+            estimator, training, reading, scheduler=scheduler, show=show, **vars(holdout)
+        )
         fitted.model.save(output)
     backpropagation.conclude(fitted.estimator)
     if report:
-        fitted.report("" if str(data) == "-" else data.name).save(report)
+        fitted.report(source).save(report)
     if as_json:
         console.say_json(_figures(fitted, output, time.monotonic() - started))
     else:
-        say_summary(fitted, roles, [output, *filter(None, [report])])
+        summary.say_fit(fitted, roles, [output, *filter(None, [report])])
 
 
 def _figures(fitted: "Fitted", output: Path, seconds: float) -> dict[str, Any]:
-    from pellucid.cli.summary import score_figures
+    from pellucid.cli.summary import notes_of, score_figures
 
     model, training = fitted.model, fitted.training
     record, targets = model.record, training.targets
@@ -100,33 +95,11 @@ def _figures(fitted: "Fitted", output: Path, seconds: float) -> dict[str, Any]:
         "size_bytes": model.size_bytes,
         **(score_figures(model, record.score) if record.score else {}),
         "min_recall": {str(model.classes.labels[x.answer]): x for x in record.recalls},
-        "notes": record.notes,
+        "threshold": {str(model.classes.labels[k]): cutoff for k, cutoff in record.cutoffs},
+        "group": record.group or None,
+        "side_scores": record.side_scores,
+        "notes": notes_of(record),
         "model": model.hash,
         "output": str(output),
         "seconds": round(seconds, 2),
     }
-
-
-def say_summary(fitted: "Fitted", roles: Roles, saved: list[Path]) -> None:
-    from pellucid.cli import summary
-    from pellucid.tables.table import counted, listed
-
-    model, training = fitted.model, fitted.training
-    categories = sum(column.kind != "number" for column in model.columns)
-    kinds = f", {categories:,} of them categorical" * bool(categories)
-    inputs = counted(len(model.columns), "input column")
-    summary.line("Read", f"{counted(training.rows, 'row')} and {inputs}{kinds}")
-    holds = counted(len(training.classes), "class", "classes") if training.classes else "a quantity"
-    guessed = ["--target"] * (not roles.target) + ["--task"] * (not roles.task)
-    where = ", the last column" * (not roles.target)
-    change = f" ({' or '.join(guessed)} changes that)" * bool(guessed)
-    holds = "quantities" if training.targets[1:] else holds
-    summary.line("Target", f"{listed(training.targets)}{where}, as {holds}{change}")
-    summary.say_network(model)
-    if model.record.score:
-        summary.say_score(model, model.record.score)
-    summary.say_recalls(model, fitted.estimator.model_.record.score.value)
-    console.say()
-    for note in model.record.notes:
-        summary.line("Note", note)
-    summary.line("Saved", " and ".join(map(str, saved)))

@@ -1,21 +1,31 @@
 """A score and a network in a few lines, or as JSON."""
 
-from typing import Any
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from pellucid.cli import console
-from pellucid.cli.console import percent
-from pellucid.network.heads import Classes
-from pellucid.network.layers import Distance
+from pellucid.cli.errors import worded
+from pellucid.evaluate.scores import cautions, shown
+from pellucid.network.cards import is_scorecard, read_cards
+from pellucid.network.heads import Quantities
+from pellucid.network.layers import Dense, Distance
 from pellucid.network.model import Model
-from pellucid.network.record import Score
-from pellucid.tables.table import counted, listed, short
+from pellucid.network.packed import network_bytes
+from pellucid.network.record import Record, Score
+from pellucid.tables.options import Roles
+from pellucid.tables.table import listed, short
+from pellucid.text import counted, percent, plain
+
+if TYPE_CHECKING:
+    from pellucid.evaluate.fitting import Fitted
 
 _MOST_CLASSES = 30  # listed; with more, only those with the lowest recall
-_BASES = {"held-out": "held-out ", "validation": "validation ", "in-sample": "training "}
+_BASES = {"held-out": "held-out", "validation": "validation", "in-sample": "training"}
 
 
 def line(heading: str, text: str) -> None:
-    console.say(f"{heading:<10}{console.plain(text)}")
+    console.say(f"{heading:<10}{plain(text)}")
 
 
 def score_figures(model: Model, score: Score) -> dict[str, Any]:
@@ -28,16 +38,25 @@ def score_figures(model: Model, score: Score) -> dict[str, Any]:
         "split": score.split,
         "scored_rows": score.rows,
     }
-    if not isinstance(model.head, Classes):
-        return figures | {"rmse": dict(zip(model.head.names, score.rmse, strict=True))}
+    if isinstance(model.head, Quantities):
+        each = {"rmse": score.rmse, "median_error": score.median_error, "r2": score.target_r2}
+        names = model.head.names
+        return figures | {key: dict(zip(names, x, strict=True)) for key, x in each.items()}
     classes = _classes(model, score)
+    ranks = ("auc", "auc_interval", "average_precision", "average_precision_interval")
     return figures | {
         "classes": model.head.labels,
         "recall": {str(label): recall for label, _, recall, _ in classes},
         "precision": {str(label): precision for label, _, _, precision in classes},
         "confusion": score.confusion,
         "log_loss": score.log_loss,
+        **{name: getattr(score, name) for name in ranks},
     }
+
+
+def notes_of(record: Record) -> list[str]:
+    own = cautions(record.score, bool(record.cutoffs)) if record.score else []
+    return list(map(worded, [*own, *record.notes]))
 
 
 def _classes(model: Model, score: Score) -> list[tuple[Any, int, float | None, float | None]]:
@@ -51,36 +70,86 @@ def _classes(model: Model, score: Score) -> list[tuple[Any, int, float | None, f
     ]
 
 
-def say_network(model: Model) -> None:
+def say_fit(fitted: "Fitted", roles: Roles, saved: list[Path]) -> None:
+    model, training, record = fitted.model, fitted.training, fitted.model.record
+    categories = sum(column.kind != "number" for column in model.columns)
+    kinds = f", {categories:,} of them categorical" if categories else ""
+    inputs = counted(len(model.columns), "input column")
+    line("Read", f"{counted(training.rows, 'row')} and {inputs}{kinds}")
+    holds = "quantities" if training.targets[1:] else "a quantity"
+    holds = counted(len(training.classes), "class") if training.classes else holds
+    guessed = [
+        flag for flag, given in (("--target", roles.target), ("--task", roles.task)) if not given
+    ]
+    where = "" if roles.target else ", the last column"
+    change = f" ({' or '.join(guessed)} changes that)" if guessed else ""
+    line("Target", f"{listed(training.targets)}{where}, as {holds}{change}")
+    if record.group:
+        keep = "" if roles.group else " (--categorical makes it an input)"
+        line("Groups", f"{listed([record.group])}, whose values are held out whole{keep}")
+    _say_network(model)
+    if record.score:
+        say_score(model, record.score)
+        _say_decision(model, record.score)
+    say_notes(notes_of(record))
+    console.say()
+    line("Saved", " and ".join(map(str, saved)))
+
+
+def say_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        console.say()
+        line("Note", note)
+
+
+def _say_network(model: Model) -> None:
     layers, widths = model.network.layers, model.network.widths
     units = [widths[k + 1] for k, layer in enumerate(layers) if isinstance(layer, Distance)]
-    if units:
+    if is_scorecard(model.network):
+        shape = counted(read_cards(model).n_lines, "line")
+    elif units:
         shape = counted(units[0], "cluster" if model.record.method == "prototype" else "unit")
     else:
-        sizes = [len(layer.bias) for layer in layers if hasattr(layer, "bias")]
+        sizes = [len(layer.bias) for layer in layers if isinstance(layer, Dense)]
         shape = f"layers of {'-'.join(map(str, [widths[0], *sizes]))}"
     used = len(model.columns) - len(model.unused_features)
     reads = f"{used:,} of {counted(len(model.columns), 'column')}"
     line("Network", f"{model.record.method}, {shape} on {reads}, {model.size_bytes:,} bytes")
+    if model.guard:
+        line("Status", f"{network_bytes(model.guard.familiarity):,} bytes more, if it is exported")
 
 
 def say_score(model: Model, score: Score) -> None:
-    shown = percent if score.metric == "accuracy" else "{:.3f}".format
-    span = f" (95% interval {' to '.join(map(shown, score.interval))})" if score.interval else ""
-    line("Accuracy" if score.metric == "accuracy" else "R²", shown(score.value) + span)
-    split = f": {score.split}" * (score.basis != "in-sample" and score.split != "the rows given")
-    line("", f"on {counted(score.rows, _BASES[score.basis] + 'row')}{split}")
-    if not isinstance(model.head, Classes):
-        errors = zip(model.head.names, score.rmse, strict=True)
-        line("RMS error", ", ".join(f"{error:,.4g} in {short(name)}" for name, error in errors))
-        line("Baseline", "R² is 0 for always giving the mean")
-        return
+    line("Accuracy" if score.metric == "accuracy" else "R²", shown(score))
+    named = score.basis != "in-sample" and score.split != "the rows given"
+    rows = counted(score.rows, f"{_BASES[score.basis]} row")
+    line("", f"on {rows}: {score.split}" if named else f"on {rows}")
+    if isinstance(model.head, Quantities):
+        _say_errors(model.head, score)
+    else:
+        _say_classes(model, score)
+
+
+def _say_errors(head: Quantities, score: Score) -> None:
+    line("Baseline", "R² is 0 for always giving the mean")
+    each = zip(head.names, score.rmse, score.median_error, score.target_r2, strict=True)
+    for name, rmse, median, r2 in each:
+        own = f"; R² {r2:.3f}" if head.width > 1 else ""
+        line("RMS error", f"{rmse:,.4g} in {short(name)}; the median error is {median:,.3g}{own}")
+
+
+def _say_classes(model: Model, score: Score) -> None:
     classes = _classes(model, score)
     commonest = listed([max(classes, key=lambda figures: figures[1])[0]])
-    line(
-        "Baseline",
-        f"{percent(score.baseline or 0)} for always giving the majority class, {commonest}",
-    )
+    baseline = percent(score.baseline or 0)
+    line("Baseline", f"{baseline} for always giving the majority class, {commonest}")
+    if score.auc_interval and score.average_precision_interval:
+        span = "{:.3f} (95% interval {:.3f} to {:.3f})".format
+        rarer = listed([model.classes.labels[score.risks[0].answer]])
+        whose = f"for {rarer}" if len(classes) == 2 else "averaged over the classes"
+        precision = span(score.average_precision, *score.average_precision_interval)
+        line("ROC AUC", span(score.auc, *score.auc_interval))
+        line("", f"average precision {precision}, {whose}")
     if unknown := score.rows - sum(rows for _, rows, *_ in classes):
         line("Note", f"{counted(unknown, 'row')} of classes that the model lacks counted as wrong")
     if hidden := max(0, len(classes) - _MOST_CLASSES):
@@ -97,19 +166,29 @@ def say_score(model: Model, score: Score) -> None:
         console.say(f"and {hidden:,} more with a higher recall; --json lists them all")
 
 
-def say_recalls(model: Model, accuracy: float) -> None:
-    """What --min-recall bought, and what it cost. `accuracy` is on the same rows, after it."""
+def _say_decision(model: Model, score: Score) -> None:
+    """The cut-offs, and what --min-recall bought and cost."""
     record, rows = model.record, []
+    if record.cutoffs:
+        console.say()
+    for k, cutoff in record.cutoffs:
+        label = listed([model.classes.labels[k]])
+        rival = "" if model.head.width == 2 else ", against the likeliest other class"
+        line("Cut-off", f"{label} from a probability of {cutoff:.4g}{rival}")
     for x in record.recalls:
-        label = listed([model.classes.labels[x.answer]])
-        rows.append(
-            (f"recall of {label} (at least {100 * x.wanted:g}%)", x.recall_before, x.recall)
-        )
+        label, wanted = listed([model.classes.labels[x.answer]]), f"{100 * x.wanted:g}%"
+        if x.interval and x.confidence is not None:
+            span = f"95% interval {percent(x.interval[0])} to {percent(x.interval[1])}"
+            sure = f"{percent(x.confidence, 0)} sure to reach {wanted} on new rows"
+            line("Recall", f"{percent(x.recall)} of {label} ({span}); {sure}")
+        rows.append((f"recall of {label} (at least {wanted})", x.recall_before, x.recall))
         rows.append((f"precision of {label}", x.precision_before, x.precision))
     if rows and record.accuracy_before is not None:
-        rows.append(("accuracy", record.accuracy_before, accuracy))
+        if score.stand_ins != 0 or score.basis == "in-sample":  # so it is of the same rows
+            rows.append(("accuracy", record.accuracy_before, score.value))
+        where = "" if score.stand_ins else ", in validation"
         console.say()
         console.say_table(
-            ["The price of --min-recall, in validation", "Without", "With"],
+            [f"The price of --min-recall{where}", "Without", "With"],
             [(name, percent(before), percent(after)) for name, before, after in rows],
         )

@@ -23,7 +23,8 @@ def given_splits(
         if groups is None:
             return [], ""
         whole = np.unique(groups[kept], return_inverse=True)[1]
-        return group_splits(whole, data.target, np.random.default_rng(seed)), "folds of whole groups"
+        splits = group_splits(whole, data.target, np.random.default_rng(seed))
+        return splits, "folds of whole groups"
     place = np.full(n_rows, -1)
     place[kept] = np.arange(len(kept))
     target = np.zeros(n_rows, np.intp)

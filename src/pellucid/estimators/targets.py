@@ -1,13 +1,18 @@
 """Reading `y`, and what the user says that mistakes cost."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from pellucid.errors import setting
 from pellucid.estimators.arguments import check_number, column_of
+from pellucid.learn.finish.decision import Decision
 from pellucid.network.heads import Classes, Head
 from pellucid.network.layers import Array
 from pellucid.network.schema.infer import read_classes, read_quantities
+
+_LIGHTEST = 1e-9  # class, beside the heaviest
 
 
 class Target(NamedTuple):
@@ -16,6 +21,7 @@ class Target(NamedTuple):
     head: Head
     values: Array
     weights: Array
+    totals: Array | None = None  # each class's weight, before class weights
 
 
 def class_target(y: Any, weights: Array, class_weight: Any, known: Classes | None) -> Target:
@@ -33,8 +39,9 @@ def class_target(y: Any, weights: Array, class_weight: Any, known: Classes | Non
         raise ValueError("Unknown label type: continuous. Use a regressor for a quantity.")
     else:
         head, target = read_classes(target_names(y, 1)[0], labels[kept])
-    by_class = _class_weights(class_weight, head, np.bincount(target, weights[kept], head.width))
-    return Target(head, target, weights[kept] * by_class[target])
+    totals = np.bincount(target, weights[kept], head.width)
+    by_class = _class_weights(class_weight, head, totals)
+    return Target(head, target, weights[kept] * by_class[target], totals)
 
 
 def _is_continuous(labels: Array) -> bool:
@@ -67,17 +74,44 @@ def _class_weights(given: Any, head: Classes, totals: Array) -> Array:
     unknown = [label for label in given if label not in head.labels]
     if unknown and not all(label in given for label in head.labels):
         raise ValueError(f"class_weight names {unknown[0]!r}, but the classes are {head.labels}.")
-    return np.array([given.get(label, 1.0) for label in head.labels]).clip(1e-30)
+    factors = np.array([given.get(label, 1.0) for label in head.labels], float)
+    return factors.clip(_LIGHTEST * (factors.max() or 1))
 
 
-def read_min_recall(given: Any, head: Head) -> dict[int, float]:
-    """The wanted recalls, by class index."""
-    if given is None or not isinstance(head, Classes):
+def read_decision(given: Mapping[str, Any], head: Head, totals: Array | None = None) -> Decision:
+    """From an estimator's arguments. `totals` are the classes' rows, or their sums of weights."""
+    if not isinstance(head, Classes):
+        return Decision()
+    min_recall, threshold = (
+        _by_class(name, given.get(name), head, example)
+        for name, example in (("min_recall", 0.95), ("threshold", 0.2))
+    )
+    if not all(0 < cutoff < 1 for cutoff in threshold.values()):
+        raise ValueError(f"A {setting('threshold')} must lie between 0 and 1, and be neither.")
+    if len(threshold) == head.width:
+        raise ValueError(f"{setting('threshold')} names every class; leave the usual one out.")
+    if both := sorted(threshold.keys() & min_recall.keys()):
+        raise ValueError(
+            f"{setting('threshold')} and {setting('min_recall')} both set the cut-off of "
+            f"{head.labels[both[0]]!r}; give only one."
+        )
+    totals = np.ones(head.width) if totals is None else totals
+    factors = _class_weights(given.get("class_weight"), head, totals)
+    return Decision(min_recall, threshold, factors if np.ptp(factors) else None)
+
+
+def read_min_recall(given: Any, head: Head) -> Decision:
+    return read_decision({"min_recall": given}, head)
+
+
+def _by_class(name: str, given: Any, head: Classes, example: float) -> dict[int, float]:
+    """Shares by class index."""
+    if given is None:
         return {}
     if not isinstance(given, dict):
-        raise ValueError(f"min_recall must be a dict such as {{'failure': 0.95}}, not {given!r}.")
+        raise ValueError(f"{name} must be a dict such as {{'failure': {example}}}, not {given!r}.")
     for label, share in given.items():
         if label not in head.labels:
-            raise ValueError(f"min_recall names {label!r}, but the classes are {head.labels}.")
-        check_number(f"min_recall[{label!r}]", share, 0, 1)
+            raise ValueError(f"{setting(name)} names {label!r}, but the classes are {head.labels}.")
+        check_number(f"{name}[{label!r}]", share, 0, 1)
     return {head.labels.index(label): float(share) for label, share in given.items()}

@@ -1,37 +1,50 @@
-"""The work of `compare`: scoring, sizing and timing each model on the same rows."""
+"""Scoring, sizing and timing every method on the same rows, beside scikit-learn's usual models."""
 
-import dataclasses
 import time
 import timeit
 import warnings
-from collections.abc import Callable
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from msgspec.structs import replace
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.multiclass import type_of_target
 from threadpoolctl import threadpool_limits
 
-from pellucid.cli.methods import Budgets
-from pellucid.cli.options import Holdout, Reading
+from pellucid.errors import setting
+from pellucid.estimators.base import Estimator
 from pellucid.estimators.methods import METHODS, Method, make_estimator
-from pellucid.evaluate.holdout import fit_on, held_out_score, plan_holdout
+from pellucid.evaluate.checks import side_scores
+from pellucid.evaluate.examples import Examples, class_indices, read_examples, take
+from pellucid.evaluate.fitting import TEST_FILE, blaming
+from pellucid.evaluate.folds import Announce, cross_score, fit_on, predictions_of
 from pellucid.evaluate.peers import peer_bytes, peers
+from pellucid.evaluate.plan import Plan, plan_holdout
+from pellucid.evaluate.scores import figure, labelled
 from pellucid.kernels.threads import thread_count
-from pellucid.network.heads import UNLABELLED
+from pellucid.network.heads import Classes
 from pellucid.network.layers import Array
 from pellucid.network.record import Score
-from pellucid.network.schema.batches import read_rows
-from pellucid.network.scoring import score_classes, score_quantities, with_unknown_classes
-from pellucid.tables.patterns import leaks
-from pellucid.tables.table import listed, notice
+from pellucid.network.schema.trained import read_test
+from pellucid.tables.options import Reading, Task
 from pellucid.tables.training import Training
+from pellucid.text import aligned, percent
 
 _TIMED_ROWS = (500, 10_000)  # the second only if the first was quick
 _QUICK_SECONDS = 0.1
+_MOST_WHOLE_CLASSES = 20  # whole numbers with more distinct values are taken for a quantity
+
+
+class Test(NamedTuple):
+    """Rows that give every score, in place of the folds."""
+
+    X: Any
+    truth: Array
+    name: str
 
 
 class Result(NamedTuple):
@@ -44,94 +57,208 @@ class Result(NamedTuple):
     fit_seconds: float
     predict_microseconds: float  # a row, in a large batch
 
+    def figures(self) -> dict[str, Any]:
+        score = self.score
+        ranks = ("auc", "auc_interval", "average_precision", "average_precision_interval")
+        own = {"score": score.value, "interval": score.interval, "mean_recall": score.mean_recall}
+        return self._asdict() | own | {name: getattr(score, name) for name in ranks}
 
-class Contest:
-    def __init__(
-        self, training: Training, holdout: Holdout, reading: Reading, seed: int, jobs: int | None
-    ) -> None:
-        self.training, self.seed, self.jobs = training, seed, jobs
-        self.plan = plan_holdout(training, holdout, seed)
-        self.test = self._read_test(holdout.test, reading) if holdout.test else None
-        if not self.plan.splits and not self.test:
-            raise ValueError(
-                "The table has too few distinct rows to hold any out. Add rows, or pass --test."
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """What `compare` found. It prints as the table of `pellucid compare`.
+
+    Attributes
+    ----------
+    results : list of Result
+        Each model's `name`, `library`, `score`, `size_bytes`, `fit_seconds` and
+        `predict_microseconds`.
+    failures : dict
+        Why any method has no result.
+    notes : list of str
+        Whatever should be known before the scores are trusted.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from pellucid import compare
+    >>> compare(*load_wine(return_X_y=True), methods=["prototype"]).best.name
+    'prototype'
+    """
+
+    results: list[Result]
+    failures: dict[str, str]
+    notes: list[str]
+
+    @property
+    def best(self) -> Result:
+        """Pellucid's highest score; by AUC if no accuracy clearly beats the baseline."""
+        own = [x for x in self.results if x.library == "pellucid"]
+        telling = any(x.score.beats_baseline for x in own)
+        return max(
+            own, key=lambda x: (0 if telling else x.score.auc or 0, x.score.value, -x.size_bytes)
+        )
+
+    def to_frame(self) -> pl.DataFrame:
+        """A Polars frame with a row for each model."""
+        return pl.DataFrame([result.figures() for result in self.results])
+
+    def __repr__(self) -> str:
+        first = self.results[0].score
+        scores, ranks = [], []
+        for x in self.results:
+            name, score = x.name if x.library == "pellucid" else f"{x.name}*", x.score
+            span = " to ".join(figure(score, end) for end in score.interval or ())
+            recall = [] if score.mean_recall is None else [percent(score.mean_recall)]
+            costs = f"{x.size_bytes:,}", f"{x.fit_seconds:.2f}", f"{x.predict_microseconds:.2f}"
+            scores.append([name, figure(score, score.value), span, *recall, *costs])
+            auc = _ranked(score.auc, score.auc_interval)
+            ranks.append(
+                [name, *auc, *_ranked(score.average_precision, score.average_precision_interval)]
             )
-        if training.large:
-            notice(f"The table is large, so {len(training.frame):,} of its rows are compared.")
-        for target in training.targets:
-            if found := leaks(training.X, training.frame[target], bool(training.classes)):
-                notice(f"{target!r} follows from {listed(found)}. If that is a leak, use --ignore.")
+        titles = ["Accuracy", _SPAN, "Mean recall"] if first.confusion else ["R²", _SPAN]
+        lines = aligned([["Model", *titles, "Bytes", "Fit s", "Predict µs/row"], *scores])
+        if first.auc is not None:
+            lines += ["", *aligned([["Model", "AUC", _SPAN, "Average precision", _SPAN], *ranks])]
+        key = "* From scikit-learn, sized at 4 bytes a stored number, with no input coding."
+        return "\n".join([*lines, "", key])
 
-    def run(
-        self, methods: list[Method] | None, budgets: Budgets, show: Callable[[str], None]
-    ) -> tuple[list[Result], dict[str, str]]:
-        """The results, and why any model has none."""
-        training, fits = self.training, 1 + max(len(self.plan.splits), 1)
-        if budgets.max_seconds:
-            budgets = dataclasses.replace(budgets, max_seconds=budgets.max_seconds / fits)
-        own: dict[str, Any] = {
-            name: make_estimator(
-                name, training.task, random_state=self.seed, n_jobs=self.jobs, **vars(budgets)
-            )
-            for name in methods or METHODS[training.task]
-        }
-        others = peers(training.X, training.task, len(training.targets), self.seed)
-        results: list[Result] = []
-        failures: dict[str, str] = {}
-        with threadpool_limits(thread_count(self.jobs)), warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            for name, estimator in (own | others).items():
-                if name in others and not results:  # the peers alone make no comparison
-                    raise ValueError(next(iter(failures.values())))
-                try:
-                    results.append(self._measure(name, estimator, show))
-                except ValueError as error:
-                    failures[name] = str(error)
-        return results, failures
 
-    def _measure(self, name: str, estimator: Any, show: Callable[[str], None]) -> Result:
-        """Scoring comes first, so that loading and compiling are over before anything is timed."""
-        training, plan = self.training, self.plan
-        show(name)
-        outcome = held_out_score(estimator, training, plan, lambda fold: show(f"{name}, {fold}"))
-        score = outcome.score if outcome else self._tested(fit_on(estimator, training, plan))
-        show(f"{name}, all rows")
-        started = time.perf_counter()
-        fitted = fit_on(estimator, training, plan)
-        seconds = time.perf_counter() - started
-        for count in _TIMED_ROWS:
-            predict = partial(fitted.predict, training.X[np.arange(count) % len(training.frame)])
-            each = min(timeit.repeat(predict, number=1, repeat=2)) / count
-            if each * count > _QUICK_SECONDS:
-                break
-        if hasattr(fitted, "model_"):
-            return Result(name, "pellucid", score, fitted.model_.size_bytes, seconds, 1e6 * each)
-        return Result(name, "scikit-learn", score, peer_bytes(fitted), seconds, 1e6 * each)
+_SPAN = "95% interval"
 
-    def _read_test(self, path: Path, reading: Reading) -> tuple[pl.DataFrame, Array]:
-        """The labelled rows. A hasty model lends the training table's types and spellings."""
-        hasty = make_estimator(None, self.training.task, max_seconds=1e-3, n_jobs=self.jobs)
-        model = fit_on(hasty, self.training, self.plan).model_
-        dialect = replace(model.dialect, file_columns=tuple(self.training.schema.names))
-        try:
-            own = dataclasses.replace(reading, drop_rows=None)
-            rows = read_rows(replace(model, dialect=dialect), path, own, labelled=True)
-        except ValueError as error:
-            raise ValueError(f"In the test file {path}: {error}") from None
-        truth = np.asarray(rows.truth)
-        known = truth >= 0 if self.training.classes else np.all(np.isfinite(truth), 1)
-        if not known.any():
-            raise ValueError(f"No row of the test file {path} has a label that can be scored.")
-        kept = np.flatnonzero(truth != UNLABELLED if self.training.classes else known)
-        return rows.X[kept], truth[kept]
 
-    def _tested(self, fitted: Any) -> Score:
-        assert self.test
-        X, truth = self.test
-        if not self.training.classes:
-            return score_quantities(truth, fitted.predict(X), "held-out", self.plan.name)
-        known, index = truth >= 0, {x: k for k, x in enumerate(fitted.classes_.tolist())}
-        answers = np.array([index[x] for x in fitted.predict(X).tolist()])
-        parts = truth[known], answers[known], fitted.predict_proba(X)[known]
-        score = score_classes(*parts, "held-out", self.plan.name)
-        return with_unknown_classes(score, int((~known).sum()))
+def _ranked(value: float | None, interval: tuple[float, float] | None) -> list[str]:
+    return [f"{value or 0:.3f}", " to ".join(f"{end:.3f}" for end in interval or ())]
+
+
+def compare(
+    X: Any,
+    y: Any,
+    groups: Any = None,
+    *,
+    task: Task | None = None,
+    methods: Sequence[Method] | None = None,
+    ordered: bool | None = None,
+    test: tuple[Any, Any] | None = None,
+    random_state: int = 0,
+    n_jobs: int | None = None,
+    **budgets: float | None,
+) -> Comparison:
+    """Score every method beside a tree, a linear model and boosted trees, with size and time.
+
+    Parameters
+    ----------
+    X, y, groups, ordered
+        As in `held_out_score`. Every model is scored on the same held-out rows.
+    task : "classification" or "regression", optional
+        By default, fractions or more than 20 distinct numbers are a quantity.
+    methods : list of str, optional
+        Of Pellucid's methods, only these.
+    test : tuple of X and y, optional
+        Score on these rows instead.
+    random_state : int
+    n_jobs : int, optional
+        Threads for every model; all cores by default.
+    **budgets
+        `max_bytes`, `max_features` and `max_seconds`, which bind each of Pellucid's methods.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from pellucid import compare
+    >>> table = compare(*load_wine(return_X_y=True), methods=["prototype"])
+    >>> table.to_frame()["name"].to_list()
+    ['prototype', 'tree', 'linear', 'boosted trees']
+    """
+    examples = read_examples(X, y, (task or _task_of(y)) == "classification", groups)
+    head, rows = examples.head, None
+    if test is not None:
+        if isinstance(head, Classes):
+            truth = class_indices(head, test[1])
+        else:
+            truth = np.asarray(test[1], float).reshape(-1, head.width)
+        rows = Test(test[0], truth, "the test rows")
+    arguments = {"random_state": random_state, "n_jobs": n_jobs, **budgets}
+    return compare_examples(examples, methods, ordered, rows, arguments)
+
+
+def _task_of(y: Any) -> Task:
+    values = np.asarray(y)
+    if values.dtype.kind not in "fiu":
+        return "classification"
+    few = len(np.unique(values)) <= _MOST_WHOLE_CLASSES
+    classes = few and type_of_target(values) in ("binary", "multiclass")
+    return "classification" if classes else "regression"
+
+
+def read_test_file(training: Training, path: Path, reading: Reading) -> Test:
+    with blaming(path):
+        batch = read_test(training, path, reading)
+        truth = np.asarray(batch.truth)
+        kept = np.flatnonzero(labelled(truth))
+        if not len(kept) or (training.classes and truth.max() < 0):
+            raise ValueError("No row has a label that can be scored.")
+    return Test(batch.X[kept], truth[kept], TEST_FILE)
+
+
+def compare_examples(
+    examples: Examples,
+    methods: Sequence[Method] | None,
+    ordered: bool | None,
+    test: Test | None,
+    arguments: dict[str, Any],
+    show: Announce = str,
+) -> Comparison:
+    """`arguments` go to each of Pellucid's estimators, whose fits share any `max_seconds`."""
+    seed, task = arguments["random_state"], examples.head.task
+    plan = plan_holdout(examples, ordered, seed)
+    if not plan.splits and not test:
+        raise ValueError(
+            "The table has too few distinct rows to hold any out. Add rows, or pass "
+            f"{setting('test')}."
+        )
+    if seconds := arguments.get("max_seconds"):
+        arguments = arguments | {"max_seconds": seconds / (2 if test else 1 + len(plan.splits))}
+    own = {name: make_estimator(name, task, **arguments) for name in methods or METHODS[task]}
+    results: list[Result] = []
+    failures: dict[str, str] = {}
+    with threadpool_limits(thread_count(arguments["n_jobs"])), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        for name, estimator in [*own.items(), *peers(examples, seed).items()]:
+            if name not in own and not results:  # the peers alone make no comparison
+                raise ValueError(next(iter(failures.values())))
+            try:
+                results.append(_measure(name, estimator, examples, plan, test, show))
+            except ValueError as error:
+                failures[name] = str(error)
+    highest = max((result.score for result in results), key=lambda score: score.value)
+    notes = side_scores(examples, highest, lambda _: None, random_folds=False)[1]
+    return Comparison(results, failures, notes if test else [*plan.notes, *notes])
+
+
+def _measure(
+    name: str, estimator: Any, examples: Examples, plan: Plan, test: Test | None, show: Announce
+) -> Result:
+    """Scoring comes first, so that loading and compiling are over before anything is timed."""
+    show(name)
+    if test:
+        said = predictions_of(fit_on(estimator, examples, plan), test.X, test.truth, examples.head)
+        score = examples.head.scorer().add(said).score("held-out", test.name)
+    else:
+        score = cross_score(estimator, examples, plan, lambda fold: show(f"{name}, {fold}")).score
+    show(f"{name}, all rows")
+    started = time.perf_counter()
+    fitted = fit_on(estimator, examples, plan)
+    seconds = time.perf_counter() - started
+    for count in _TIMED_ROWS:
+        predict = partial(fitted.predict, take(examples.X, np.arange(count) % len(examples)))
+        each = min(timeit.repeat(predict, number=1, repeat=2)) / count
+        if each * count > _QUICK_SECONDS:
+            break
+    if isinstance(fitted, Estimator):
+        return Result(name, "pellucid", score, fitted.model_.size_bytes, seconds, 1e6 * each)
+    return Result(name, "scikit-learn", score, peer_bytes(fitted, examples.X), seconds, 1e6 * each)

@@ -1,82 +1,99 @@
-"""The work of `fit` and `demo`: score, train on every row, and put the score in the record."""
+"""From a table that was read from files to a scored model: the work of `fit` and `demo`."""
 
 import dataclasses
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec.structs import replace
 
-from pellucid.cli import console
-from pellucid.cli.options import Holdout, Reading
+from pellucid.evaluate.checks import side_scores
 from pellucid.evaluate.cluster import connected
-from pellucid.evaluate.holdout import Outcome, Plan, fit_on, held_out_score, plan_holdout
+from pellucid.evaluate.examples import Examples, read_examples
+from pellucid.evaluate.folds import Announce
+from pellucid.evaluate.held_out import Run, plan_for
 from pellucid.evaluate.scores import score_file
 from pellucid.evaluate.streamed import fit_streamed
 from pellucid.network.model import Model
-from pellucid.network.schema.column import Dialect
 from pellucid.network.schema.match import locate
+from pellucid.network.schema.trained import stamped
+from pellucid.network.scoring import Predictions
 from pellucid.tables.formats import open_table
-from pellucid.tables.patterns import leaks
-from pellucid.tables.table import listed, notice
+from pellucid.tables.options import Reading
 from pellucid.tables.training import Training
 
 if TYPE_CHECKING:
     from pellucid.explain.report import Report
+
+TEST_FILE = "the test file"
 
 
 class Fitted(NamedTuple):
     model: Model
     estimator: Any
     training: Training
-    outcome: Outcome | None
+    examples: Examples
+    held_out: Predictions | None
 
     def report(self, source: str) -> "Report":
         from pellucid.explain.report import make_report
 
-        held_out = self.outcome and (self.outcome.truth, self.outcome.answers)
-        X, y = self.training.X, self.training.y
+        held_out = self.held_out and (self.held_out.truth, self.held_out.answers)
+        X, y = self.examples.X, self.examples.y
         return make_report(self.model, X, y, source=source, held_out=held_out)
+
+
+def examples_of(training: Training) -> Examples:
+    groups = False if training.groups is None else training.groups
+    examples = read_examples(training.X, training.y, bool(training.classes), groups)
+    return dataclasses.replace(examples, group=training.group or "")
 
 
 def train(
     estimator: Any,
     training: Training,
-    holdout: Holdout,
     reading: Reading,
+    *,
+    ordered: bool | None = None,
+    test: Path | None = None,
     scheduler: str | None = None,
+    show: Announce = str,
 ) -> Fitted:
-    notes = _leak_notes(training)
+    """Score the estimator, on the `test` file if there is one, and fit it."""
     reading = dataclasses.replace(reading, drop_rows=None)  # from here on, of the test file
-    if holdout.test:
-        with _blaming(holdout.test):
-            _check_test_file(training, holdout.test, reading)
-    plan = plan_holdout(training, holdout, estimator.random_state)
-    outcome = None
+    if test:
+        with blaming(test):
+            _check_test_file(training, test, reading)
+    examples = examples_of(training)
+    plan = plan_for(estimator, examples, ordered)
+    if test:
+        plan = plan._replace(splits=[])
+    stage, outcome, score = ["all rows"], None, None
+    estimator.set_params(verbose=lambda line: show(f"{stage[-1]}, {line}"))
     spooled = next((part for part in training.parts if isinstance(part, Path)), None)
-    with connected(scheduler, spooled), console.progress("Training") as show:
+    with connected(scheduler, spooled):
+        run = Run(estimator, examples, plan, stage.append)
         if training.large:
-            estimator.set_params(verbose=show)
-            score = fit_streamed(estimator, training, plan, bool(scheduler))
+            score = fit_streamed(estimator, training, examples, plan, bool(scheduler))
+        elif plan.splits:
+            outcome, sides, notes = run.score(statuses=True)
+            estimator = run.fit(outcome, sides, notes, on_dask=bool(scheduler))
         else:
-            estimator, outcome = _score_and_fit(estimator, training, plan, show, bool(scheduler))
-            score = outcome and outcome.score
-    model, names = estimator.model_, training.schema.names
-    if names != [*model.features, *training.targets]:
-        model = replace(model, dialect=Dialect(file_columns=tuple(names)))
-    if holdout.test:
-        with _blaming(holdout.test):
-            score = replace(score_file(model, holdout.test, reading), split=plan.name)
-    elif not score:
-        notes.append("The table has too few distinct rows to hold any out for a score.")
-    record = replace(
-        model.record,
-        score=score or model.record.score,
-        notes=(*notes, *model.record.notes),
-    )
-    return Fitted(replace(model, record=record), estimator, training, outcome)
+            estimator = run.fit(on_dask=bool(scheduler))
+    model = stamped(estimator.model_, training)
+    if test:
+        with blaming(test):
+            score = replace(score_file(model, test, reading, statuses=True), split=TEST_FILE)
+    record = replace(model.record, group=examples.group)
+    if score:
+        remarks = side_scores(examples, score, lambda _: None, random_folds=False)[1]
+        record = replace(record, score=score, notes=(*remarks, *record.notes))
+    elif not outcome:
+        remark = "The table has too few distinct rows to hold any out for a score."
+        record = replace(record, notes=(remark, *record.notes))
+    held_out = outcome.predictions if outcome else None
+    return Fitted(replace(model, record=record), estimator, training, examples, held_out)
 
 
 def _check_test_file(training: Training, path: Path, reading: Reading) -> None:
@@ -88,36 +105,8 @@ def _check_test_file(training: Training, path: Path, reading: Reading) -> None:
 
 
 @contextmanager
-def _blaming(test: Path) -> Iterator[None]:
+def blaming(test: Path) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
         raise ValueError(f"In the test file {test}: {error}") from None
-
-
-def _score_and_fit(
-    estimator: Any, training: Training, plan: Plan, show: Callable[[str], None], on_dask: bool
-) -> tuple[Any, Outcome | None]:
-    """Under a time limit, the folds share half of it, and the final fit has what is left."""
-    started, seconds, stage = time.monotonic(), estimator.max_seconds, [""]
-    estimator.set_params(verbose=lambda line: show(f"{stage[-1]}, {line}"))
-    if seconds and seconds > 0 and plan.splits:
-        estimator.set_params(max_seconds=seconds / 2 / len(plan.splits))
-    outcome = held_out_score(estimator, training, plan, stage.append)
-    if seconds and seconds > 0:
-        estimator.set_params(max_seconds=max(seconds / 2, seconds + started - time.monotonic()))
-    stage.append("all rows")
-    return fit_on(estimator, training, plan, on_dask=on_dask), outcome
-
-
-def _leak_notes(training: Training) -> list[str]:
-    notes = []
-    for target in training.targets:
-        if found := leaks(training.X, training.frame[target], training.task == "classification"):
-            each = "gives" if len(found) == 1 else "each give"
-            notes.append(
-                f"{listed(found)} alone {each} the target {target!r} away. If that is a leak, "
-                f"unknown when you predict, pass --ignore {found[0]!r}."
-            )
-            notice(notes[-1])
-    return notes

@@ -1,9 +1,10 @@
 """The scikit-learn models that `pellucid compare` sets beside Pellucid's, and their sizes."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import polars as pl
+from sklearn.base import is_classifier
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.impute import SimpleImputer
@@ -14,34 +15,42 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from pellucid.evaluate.examples import Examples
+from pellucid.network.layers import Array
+from pellucid.network.schema import cells, match
+from pellucid.network.schema.column import Column
+
 _LEAVES = [4, 16, 64, 256, 1024]
 _MOST_CATEGORIES = 64
 _BYTES = 4  # for each stored number
 
 
-def peers(X: pl.DataFrame, task: str, n_targets: int, seed: int) -> dict[str, Pipeline]:
-    """Unfitted pipelines that take raw frames like `X`. The tree chooses its size by validation."""
-    classifies = task == "classification"
+def peers(examples: Examples, seed: int) -> dict[str, Pipeline]:
+    """Unfitted pipelines that take the raw table. The tree chooses its size by validation."""
+    classifies, n_rows = examples.head.task == "classification", len(examples)
     tree = (DecisionTreeClassifier if classifies else DecisionTreeRegressor)(random_state=seed)
     boosted = (HistGradientBoostingClassifier if classifies else HistGradientBoostingRegressor)(
         l2_regularization=1,
-        max_bins=int(np.clip(len(X) // 5, 32, 255)),  # quicker on short, wide tables
+        max_bins=int(np.clip(n_rows // 5, 32, 255)),  # quicker on short, wide tables
         early_stopping=False,
         random_state=seed,
     )
-    leaves = [count for count in _LEAVES if count <= max(4, len(X) // 2)]
+    leaves = [count for count in _LEAVES if count <= max(4, n_rows // 2)]
     folds = KFold(3, shuffle=True, random_state=seed)
+    several = not classifies and examples.head.width > 1
     models = {
         "tree": GridSearchCV(tree, {"max_leaf_nodes": leaves}, cv=folds),
         "linear": LogisticRegression(max_iter=300) if classifies else Ridge(),
-        "boosted trees": MultiOutputRegressor(boosted) if n_targets > 1 else boosted,
+        "boosted trees": MultiOutputRegressor(boosted) if several else boosted,
     }
-    return {name: make_pipeline(*_coding(X), model) for name, model in models.items()}
+    return {
+        name: make_pipeline(*_coding(examples.columns), model) for name, model in models.items()
+    }
 
 
-def _coding(X: pl.DataFrame) -> list[Any]:
+def _coding(columns: tuple[Column, ...]) -> list[Any]:
     """Numbers are standardised, with gaps filled and flagged; categories are one-hot."""
-    texts = np.array([dtype == pl.String for dtype in X.dtypes])
+    texts = np.array([column.kind == "category" for column in columns])
     numbers = make_pipeline(
         SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
         StandardScaler(),
@@ -50,33 +59,43 @@ def _coding(X: pl.DataFrame) -> list[Any]:
         handle_unknown="ignore", max_categories=_MOST_CATEGORIES, sparse_output=False
     )
     parts = (numbers, np.flatnonzero(~texts).tolist()), (categories, np.flatnonzero(texts).tolist())
-    return [FunctionTransformer(_plain), make_column_transformer(*parts)]
+    return [
+        FunctionTransformer(_numbers, kw_args={"columns": columns}),
+        make_column_transformer(*parts),
+    ]
 
 
-def _plain(X: pl.DataFrame) -> pl.DataFrame:
-    """Only floats and text, under names that no library reads a meaning into."""
-    return pl.DataFrame(
-        {
-            f"x{j}": x.fill_null("") if x.dtype == pl.String else x.cast(pl.Float64)
-            for j, x in enumerate(X.iter_columns())
-        }
-    )
+def _numbers(X: Any, columns: tuple[Column, ...]) -> Array:
+    """Any table as floats, with each category's index."""
+    table = cells.Cells(cells.as_table(X))
+    places = match.matched(table, columns, by_name=True)
+    return match.read_rows(columns, table, places, slice(0, table.n_rows))
 
 
-def peer_bytes(model: Any) -> int:
-    """A fitted peer's constants. A tree has two numbers a split and one a leaf; coding is free."""
+def peer_bytes(model: Any, X: Any) -> int:
+    """The constants of a peer that was fitted on `X`. Coding is free."""
     match model:
         case Pipeline():
-            return peer_bytes(model[-1])
+            return peer_bytes(model[-1], model[:-1].transform(X))
         case MultiOutputRegressor():
-            return sum(map(peer_bytes, model.estimators_))
+            return sum(peer_bytes(each, X) for each in model.estimators_)
         case GridSearchCV(best_estimator_=tree):
             return _tree_bytes(tree.get_n_leaves(), tree.n_outputs_)
         case LogisticRegression() | Ridge():
             return _BYTES * int(np.size(model.coef_) + np.size(model.intercept_))
-    stages = model._predictors  # histogram boosting has no public view of its trees
-    return sum(_tree_bytes(tree.get_n_leaf_nodes(), 1) for stage in stages for tree in stage)
+    return sum(_tree_bytes(leaves, 1) for leaves in _boosted_leaves(model, X))
+
+
+def _boosted_leaves(model: Any, X: Array) -> Iterator[int]:
+    """Each tree's leaves, as the distinct amounts that it adds to its training rows' scores."""
+    stages = model.staged_decision_function if is_classifier(model) else model.staged_predict
+    before = 0.0
+    for scores in stages(X):
+        added = np.sort(scores.reshape(len(X), -1) - before, axis=0)
+        before = scores.reshape(len(X), -1).copy()
+        yield from 1 + (np.diff(added, axis=0) > 1e-12 * np.abs(before).max()).sum(0)
 
 
 def _tree_bytes(leaves: int, outputs: int) -> int:
+    """A tree stores two numbers a split, and one a leaf for each output."""
     return _BYTES * int(2 * (leaves - 1) + leaves * outputs)

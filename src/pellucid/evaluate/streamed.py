@@ -1,4 +1,8 @@
-"""Fitting a table too large to hold. It trains once, without the rows that give the score."""
+"""Fitting a table too large to hold. It trains once, without the rows that give the score.
+
+The splitter sees an even sample of the table. Each row then goes with the sample's nearest row, or
+with its group.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,9 +13,13 @@ import numpy as np
 import polars as pl
 
 from pellucid.evaluate.cluster import as_tasks
-from pellucid.evaluate.holdout import LastRows, Plan, widened
-from pellucid.evaluate.scores import score_rows
+from pellucid.evaluate.examples import Examples
+from pellucid.evaluate.plan import Plan
+from pellucid.evaluate.scores import predictions
+from pellucid.learn.search.splits import LastRows, class_by_class, last_rows, strata_of
+from pellucid.network.heads import Classes
 from pellucid.network.layers import Array
+from pellucid.network.model import Model
 from pellucid.network.record import Score
 from pellucid.network.schema.batches import class_indices
 from pellucid.tables.patterns import row_keys
@@ -20,7 +28,7 @@ from pellucid.tables.survey import GROUP, Schema
 from pellucid.tables.table import listed, notice
 from pellucid.tables.training import Training
 
-_SHARE = 0.1  # of the rows are held out
+_PARTS = 10  # one of which is held out
 _MOST_RANDOM = 200_000
 _BLOCKS = 100
 _RARE = 50  # rows; a class with fewer has none to spare
@@ -33,7 +41,7 @@ class Piece:
     schema: Schema
     part: Part
     held: Array
-    blocks: Array | None  # which stretch of the file each row is in, if those validate together
+    blocks: Array | None  # which stretch of the file each row is in, if those err together
 
     def rows(self, held: bool) -> tuple[pl.DataFrame, Any, Array | None]:
         """X, y and groups."""
@@ -52,77 +60,73 @@ class _Batches:
         return (piece.rows(held=False) for piece in self.pieces)
 
 
-def fit_streamed(estimator: Any, training: Training, plan: Plan, on_dask: bool) -> Score | None:
+def fit_streamed(
+    estimator: Any, training: Training, sample: Examples, plan: Plan, on_dask: bool
+) -> Score | None:
     """Fit the estimator in place, and score it unless the plan has no splits."""
-    pieces, split = _pieces(training, plan)
+    pieces, split = _pieces(training, sample, plan)
     if plan.ordered:
         estimator.set_params(cv=LastRows())
     readers = [partial(piece.rows, False) for piece in pieces]
     estimator.fit_batches(as_tasks(readers) if on_dask else _Batches(pieces))
-    spared = any(piece.held.any() for piece in pieces)
-    return _score(estimator.model_, pieces, split, plan) if spared else None
+    spared = [piece for piece in pieces if piece.held.any()]
+    series = sample.groups is None and plan.groups is not None
+    repeated = _duplicates(pieces) if series and spared else np.zeros(0, np.uint64)
+    return _score(estimator.model_, spared, repeated, split) if spared else None
 
 
-def _pieces(training: Training, plan: Plan) -> tuple[list[Piece], str]:
+def _pieces(training: Training, sample: Examples, plan: Plan) -> tuple[list[Piece], str]:
     schema, total, start = training.schema, training.rows, 0
-    parts = training.parts
-    in_blocks = plan.groups is not None and training.groups is None
-    marks, blocks, labels = [], [], []
-    for part in parts:
+    strata = strata_of(sample.truth)
+    by_class, late = class_by_class(strata), last_rows(strata, sample.values, _PARTS)
+    pieces, labels = [], []
+    for part in training.parts:
         frame = schema.finish(read_part(part))
         places = np.arange(start, start := start + len(frame))
-        blocks.append((places * _BLOCKS // total).astype(np.uint8))
+        blocks = (places * _BLOCKS // total).astype(np.uint8)
         if not plan.splits:
             held, split = np.zeros(len(frame), bool), ""
         elif GROUP in frame:
             chosen = training.frame[GROUP][plan.splits[0][1]].unique().implode()
             held, split = frame[GROUP].is_in(chosen).to_numpy(), "whole groups"
-        elif plan.ordered:
-            held, split = places >= (1 - _SHARE) * total, "the last tenth of the file"
-        elif in_blocks:
-            held, split = blocks[-1] % 10 == 4, f"10 of {_BLOCKS} blocks of consecutive rows"
-        else:
-            share = min(_SHARE, _MOST_RANDOM / total)
+        elif plan.random:
+            share = min(1 / _PARTS, _MOST_RANDOM / total)
             held, split = row_keys(frame[schema.features]) / 2.0**64 < share, "random rows"
-        marks.append(held)
+        elif plan.ordered or by_class:
+            held = late[places * len(sample) // total]
+            split = "the last part of each class" if by_class else "the last tenth of the file"
+        else:
+            held = blocks % _PARTS == _PARTS // 2 - 1
+            split = f"{_BLOCKS // _PARTS} of {_BLOCKS} blocks of consecutive rows"
+        pieces.append(Piece(schema, part, held, None if plan.random else blocks))
         labels.append(frame[schema.targets[0]].filter(held))
     lost = dict(pl.concat(labels).alias("").value_counts().iter_rows()) if training.classes else {}
     if rare := [k for k, n in lost.items() if training.classes[k] < max(_RARE, 2 * n)]:
         notice(f"No row of {listed(rare)} could be spared from training, so none is in the score.")
-        for held, own in zip(marks, labels, strict=True):
-            held[held.copy()] = ~own.is_in(rare).to_numpy()
-    triples = zip(parts, marks, blocks, strict=True)
-    return [Piece(schema, a, b, c if in_blocks else None) for a, b, c in triples], split
+        for piece, own in zip(pieces, labels, strict=True):
+            piece.held[piece.held.copy()] = ~own.is_in(rare).to_numpy()
+    return pieces, split
 
 
-def _score(model: Any, pieces: list[Piece], split: str, plan: Plan) -> Score:
-    """Scores by stretch or group come from a bounded sample, to widen the interval."""
-    seen = _duplicates(pieces) if pieces[0].blocks is not None else np.zeros(0, np.uint64)
-    step = 1 + sum(int(piece.held.sum()) for piece in pieces) // _MOST_RANDOM
-    sample: list[tuple[Array, ...]] = []
-
-    def held() -> Iterator[tuple[Any, Array]]:
-        for k, piece in enumerate(pieces):
-            if not piece.held.any():
-                continue
-            X, y, groups = piece.rows(held=True)
-            units = np.full(len(X), k) if groups is None else groups
-            new = np.flatnonzero(~np.isin(row_keys(X), seen))
-            X, y, units = X[new], y[new].to_numpy(), units[new]
-            if not len(new):
-                continue
-            answers = model.predict(X[::step])
-            if model.task == "classification":
-                y, answers = class_indices(model, y), class_indices(model, answers)
-            else:
-                y, answers = (x.reshape(len(x), model.head.width) for x in (y, answers))
-            sample.append((y[::step], answers, units[::step]))
-            yield X, y
-
-    score = score_rows(model, held(), split)
-    if plan.groups is None and not plan.ordered:
-        return score
-    return widened(score, *map(np.concatenate, zip(*sample, strict=True)))
+def _score(model: Model, pieces: list[Piece], repeated: Array, split: str) -> Score:
+    scorer = model.head.scorer()
+    for piece in pieces:
+        X, y, units = piece.rows(held=True)
+        new = np.flatnonzero(~np.isin(row_keys(X), repeated))
+        truth = y[new].to_numpy()
+        if isinstance(model.head, Classes):
+            truth = class_indices(model, truth)
+        else:
+            truth = truth.reshape(len(new), model.head.width)
+        units = None if units is None else units[new]
+        for said in predictions(model, X[new], truth, statuses=True):
+            if units is not None:
+                said, units = (
+                    said._replace(units=units[: len(said.truth)]),
+                    units[len(said.truth) :],
+                )
+            scorer.add(said)
+    return scorer.score("held-out", split)
 
 
 def _duplicates(pieces: list[Piece]) -> Array:

@@ -1,17 +1,24 @@
 """From a learner and a table to a `Model`."""
 
-from collections.abc import Callable, Mapping
+import dataclasses
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
 from pellucid.learn.data import Data, Job
 from pellucid.learn.engine.blas import one_blas_thread
 from pellucid.learn.finish.assemble import assemble
+from pellucid.learn.finish.decision import Decision
 from pellucid.learn.search.sizing import Fit, within_budgets
+from pellucid.learn.search.splits import FOLDS, validation_splits
 from pellucid.network.model import Model
 from pellucid.network.record import Record
+
+_ENOUGH_FOR_A_RECALL = 300  # validation rows of its class
 
 
 @dataclass(frozen=True)
@@ -21,7 +28,7 @@ class Learner:
     learn: Callable[[Data, Job], Fit]
     record: Record  # with the method and its settings
     false_alarm_rate: float | None = None
-    min_recall: Mapping[int, float] = field(default_factory=dict)  # by class index
+    decision: Decision = field(default_factory=Decision)
 
 
 class Trained(NamedTuple):
@@ -33,13 +40,22 @@ class Trained(NamedTuple):
 def fit_model(learner: Learner, data: Data, job: Job) -> Trained:
     """Train within the job's budgets, and finish the model."""
     with one_blas_thread():
-        return finish_model(learner, within_budgets(learner.learn, data, job), data, job)
+        fit = within_budgets(learner.learn, data, _pooling(learner.decision, data, job))
+    return finish_model(learner, fit, data, job)
+
+
+def _pooling(decision: Decision, data: Data, job: Job) -> Job:
+    """Validate on more folds, if a cut-off is to rest on the rows of a rare class."""
+    if not decision.min_recall or job.splits:
+        return job
+    fewest = np.bincount(data.target, minlength=data.head.width)[list(decision.min_recall)].min()
+    folds = math.ceil(FOLDS * _ENOUGH_FOR_A_RECALL / max(1, fewest))
+    splits, name = validation_splits(data, job, least_folds=folds)
+    return dataclasses.replace(job, splits=splits, split_name=name)
 
 
 def finish_model(learner: Learner, fit: Fit, data: Data, job: Job) -> Trained:
     """Give a trained network its probabilities, status, rules and record."""
     with one_blas_thread():
-        model = assemble(
-            data, fit, job, learner.record, learner.false_alarm_rate, learner.min_recall
-        )
+        model = assemble(data, fit, job, learner.record, learner.false_alarm_rate, learner.decision)
     return Trained(replace(model, dialect=data.dialect), data, fit.state)

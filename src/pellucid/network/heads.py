@@ -64,6 +64,11 @@ class Classes(Part, frozen=True, dict=True, tag="classes"):
         """Of the targets."""
         return (self.name,)
 
+    @property
+    def lean(self) -> Array:
+        """What the decision adds to each class's log probability."""
+        return -np.array(self.correction) if self.correction else np.zeros(self.width)
+
     def decode(self, scores: Array) -> Array:
         return np.asarray(self.array[scores.argmax(1)])
 

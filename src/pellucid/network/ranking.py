@@ -16,7 +16,7 @@ _CURVE_POINTS = 25  # among the class's rows, and as many among the others
 
 
 def ranking_figures(
-    truth: Array, probabilities: Array, units: Array | None, inflation: float, step: int
+    truth: Array, probabilities: Array, units: Array | None, inflation: float, pure: bool, step: int
 ) -> dict[str, Any]:
     """The fields of a `Score` that rest on ranks. Each row stands for `step` rows."""
     counts = np.bincount(truth)
@@ -40,10 +40,10 @@ def ranking_figures(
             influence += placements / len(averaged)
 
     auc, precision = float(np.mean(aucs)), float(np.mean(precisions))
-    spread, alone = spread_of(influence, units), spread_of(influence)
-    design_effect = spread.variance / alone.variance if alone.variance > 1e-18 else 1.0
+    spread, alone = spread_of(influence, units, inflation, pure), spread_of(influence)
+    design_effect = spread.variance / alone.variance if alone.variance > 1e-18 else inflation
     positives = len(averaged) ** 2 / float((1 / counts[averaged]).sum())
-    scale, z = step / inflation, student(spread.freedom)
+    scale, z = (step if units is None else 1), student(spread.freedom)
     rows = effective_rows(auc, spread, min(positives, spread.freedom + 1))
     return {
         "auc": auc,

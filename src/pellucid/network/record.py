@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 ROUND_CUTOFFS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+_SLIGHT_GAIN = 0.25
 
 
 class _Entry(Struct, frozen=True, forbid_unknown_fields=True):
@@ -60,6 +61,12 @@ class Score(_Entry, frozen=True):
     flagged: int | None = None  # the rows whose status is not "ok", if statuses were taken
     caught: tuple[int, ...] = ()  # for each true class, its misses among those rows
     units: int | None = None  # the groups or stretches that the intervals count, if not rows
+    stand_ins: int | None = None  # the other networks that gave it; 0 if the saved one did
+
+    @property
+    def mean_recall(self) -> float | None:
+        recalls = [row[k] / sum(row) for k, row in enumerate(self.confusion) if any(row)]
+        return sum(recalls) / len(recalls) if recalls else None
 
     @property
     def beats_baseline(self) -> bool:
@@ -68,8 +75,17 @@ class Score(_Entry, frozen=True):
 
     @property
     def learnt_nothing(self) -> bool:
-        """Whether neither the answers nor the probabilities are clearly better than a guess."""
-        return not self.beats_baseline and (self.auc_interval or (0,))[0] <= 0.5
+        """Whether the score is near the baseline, and the probabilities do not rank the rows."""
+        return not (self.beats_baseline or self.ranks_rows) and self.gain(self.value) < _SLIGHT_GAIN
+
+    @property
+    def ranks_rows(self) -> bool:
+        """Whether the AUC is clearly above that of a guess."""
+        return (self.auc_interval or (0,))[0] > 0.5
+
+    def gain(self, value: float) -> float:
+        """The share of the baseline's error that a score of this value removes."""
+        return (value - (self.baseline or 0)) / max(1 - (self.baseline or 0), 1e-12)
 
 
 class SideScore(_Entry, frozen=True):

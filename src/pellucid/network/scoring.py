@@ -4,21 +4,21 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
-from msgspec.structs import replace
 
 from pellucid.network.layers import Array
 from pellucid.network.ranking import calibration, ranking_figures
 from pellucid.network.record import Score
 from pellucid.network.uncertainty import (
+    STAND_IN_INFLATION,
     Interval,
-    Spread,
     effective_rows,
+    heavy_tailed,
     r2_interval,
     spread_of,
     student,
-    unit_sums,
+    unseen_tail,
+    wilson,
 )
-from pellucid.network.uncertainty import wilson as wilson
 
 Basis = Literal["held-out", "validation", "in-sample"]
 
@@ -73,16 +73,15 @@ class Scorer:
             self.step *= 2
         return self
 
-    def score(self, basis: Basis, split: str, inflation: float = 1.0) -> Score:
-        """`inflation` multiplies the variance behind each interval."""
+    def score(self, basis: Basis, split: str, stand_ins: int | None = 0) -> Score:
+        """Intervals are wider unless `stand_ins` is 0, as it is if the saved network answered."""
         if not self.rows:
             raise ValueError("No row has a label, so there is nothing to score.")
         sample = Predictions.joined(self._kept)
         units = None if sample.units is None else len(np.unique(sample.units))
-        figures = self._figures(sample, inflation)
-        return Score(
-            basis=basis, split=split, rows=self.rows, flagged=self.flagged, units=units, **figures
-        )
+        figures = self._figures(sample, 1.0 if stand_ins == 0 else STAND_IN_INFLATION)
+        figures |= {"flagged": self.flagged, "units": units, "stand_ins": stand_ins}
+        return Score(basis=basis, split=split, rows=self.rows, **figures)
 
     def _count(self, batch: Predictions) -> None:
         raise NotImplementedError
@@ -117,33 +116,42 @@ class ClassScorer(Scorer):
         value = int(self.confusion.trace()) / self.rows
         truth, answers, probabilities, units, _ = sample.take(sample.truth >= 0)
         assert probabilities is not None
+        pure = units is not None and _is_pure(units, truth)
         confidence = probabilities[np.arange(len(truth)), answers]
         return {
             "metric": "accuracy",
             "value": value,
-            "interval": self._interval(value, sample, inflation),
+            "interval": self._interval(value, sample, inflation, pure),
             "baseline": int(self.confusion.sum(1).max()) / self.rows,
             "confusion": tuple(map(tuple, self.confusion.tolist())),
             "log_loss": float(self.log_loss / known),
             "reliability": calibration(truth == answers, confidence, _CONFIDENCE_EDGES, self.step),
             "caught": () if self.flagged is None else tuple(self.caught.tolist()),
-            **ranking_figures(truth, probabilities, units, inflation, self.step),
+            **ranking_figures(truth, probabilities, units, inflation, pure, self.step),
         }
 
-    def _interval(self, value: float, sample: Predictions, inflation: float) -> Interval:
+    def _interval(
+        self, value: float, sample: Predictions, inflation: float, pure: bool
+    ) -> Interval:
         right, units = sample.truth == sample.answers, sample.units
         if units is None:
             return wilson(value, self.rows / inflation)
-        sizes = unit_sums(units)
-        if len(np.unique(np.c_[units.astype(np.int64), sample.truth], axis=0)) == len(sizes):
-            # Each unit is of one class, so the next may be wholly wrong though these were right.
-            # As in Agresti and Coull's interval, one unit of each kind is added.
-            size = round(len(right) / len(sizes))
+        if pure:
+            # The next unit may be wholly wrong, though all these were right. As in Agresti and
+            # Coull's interval, one unit of each kind is added.
+            units = np.unique(units, return_inverse=True)[1]
+            size = round(len(right) / (units.max() + 1))
             right = np.append(right, np.repeat([False, True], size))
-            units = np.append(np.unique(units, return_inverse=True)[1], np.repeat([-1, -2], size))
-        spread = spread_of(right - right.mean(), units)
-        rows = min(self.rows, effective_rows(float(right.mean()), spread, self.rows))
-        return wilson(value, rows / inflation, student(spread.freedom))
+            units = np.append(units, np.repeat([-1, -2], size))
+        spread = spread_of(right - right.mean(), units, inflation, pure)
+        rows = min(self.rows / inflation, effective_rows(float(right.mean()), spread, self.rows))
+        return wilson(value, rows, student(spread.freedom))
+
+
+def _is_pure(units: Array, truth: Array) -> bool:
+    """Whether each unit's rows are all of one class."""
+    _, first, unit = np.unique(units, return_index=True, return_inverse=True)
+    return bool((truth[first][unit] == truth).all())
 
 
 class QuantityScorer(Scorer):
@@ -173,35 +181,16 @@ class QuantityScorer(Scorer):
         value = float(1 - missed.mean())
         truth, errors = self._scaled(sample)
         influence = ((errors**2 - missed * (truth - mean) ** 2) / variance).mean(1)
-        spread = spread_of(influence - influence.mean(), sample.units)
-        scale = inflation / (self.step if sample.units is None else 1)
+        influence -= influence.mean()
+        spread = heavy_tailed(spread_of(influence, sample.units, inflation), influence)
+        if sample.units is None:
+            spread = spread._replace(variance=spread.variance / self.step)
         return {
             "metric": "r2",
             "value": value,
-            "interval": r2_interval(value, Spread(scale * spread.variance, spread.freedom)),
+            "interval": r2_interval(value, spread, unseen_tail(truth - mean) / self.step),
             "baseline": 0.0,
             "rmse": tuple((np.sqrt(error) * self.unit).tolist()),
             "median_error": tuple((np.median(np.abs(errors), 0) * self.unit).tolist()),
             "target_r2": tuple((1 - missed).tolist()),
         }
-
-
-def score_classes(
-    truth: Array, answers: Array, probabilities: Array, basis: Basis, split: str
-) -> Score:
-    scorer = ClassScorer(probabilities.shape[1])
-    return scorer.add(Predictions(truth, answers, probabilities)).score(basis, split)
-
-
-def score_quantities(truth: Array, answers: Array, basis: Basis, split: str) -> Score:
-    truth, answers = truth.reshape(len(truth), -1), answers.reshape(len(truth), -1)
-    return QuantityScorer(truth.shape[1]).add(Predictions(truth, answers)).score(basis, split)
-
-
-def with_unknown_classes(score: Score, count: int) -> Score:
-    """Count rows of classes that the model lacks as mistakes. The confusion matrix omits them."""
-    if not count:
-        return score
-    rows = score.rows + count
-    value, baseline = (share * score.rows / rows for share in (score.value, score.baseline or 0))
-    return replace(score, value=value, rows=rows, interval=wilson(value, rows), baseline=baseline)

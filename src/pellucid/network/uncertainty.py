@@ -9,6 +9,10 @@ from pellucid.network.layers import Array
 
 Interval = tuple[float, float]
 _Z = 1.96
+# Networks that stand in for the saved one differ from it, and their folds overlap. In simulation,
+# that about doubles the variance of their score as an estimate of its own.
+STAND_IN_INFLATION = 2.0
+_EXTREMES, _BEYOND = 5, 8.0  # rows that show a target's tail, and the weight of what lies past them
 
 
 class Spread(NamedTuple):
@@ -18,18 +22,22 @@ class Spread(NamedTuple):
     freedom: float = math.inf
 
 
-def spread_of(influence: Array, units: Array | None = None) -> Spread:
-    """The spread of a mean to which each row adds its centred `influence` (the delta method)."""
-    alone = float(influence @ influence) / len(influence) ** 2
-    sums = influence if units is None else unit_sums(units, influence)
+def spread_of(
+    influence: Array, units: Array | None = None, inflation: float = 1.0, pure: bool = False
+) -> Spread:
+    """The spread of a mean to which each row adds its centred `influence` (the delta method).
+
+    The variance is at least `inflation` times that of independent rows. `pure` units are each of
+    one class, and so are examples in themselves: their own variance is inflated too.
+    """
+    alone = inflation * float(influence @ influence) / len(influence) ** 2
+    sums = influence
+    if units is not None:
+        sums = np.bincount(np.unique(units, return_inverse=True)[1], influence)
     if len(sums) < 2:
         return Spread(alone)
     together = float(sums @ sums) * len(sums) / (len(sums) - 1) / len(influence) ** 2
-    return Spread(max(alone, together), len(sums) - 1)
-
-
-def unit_sums(units: Array, values: Array | None = None) -> Array:
-    return np.bincount(np.unique(units, return_inverse=True)[1], values)
+    return Spread(max(alone, inflation * together if pure else together), len(sums) - 1)
 
 
 def student(freedom: float) -> float:
@@ -51,10 +59,22 @@ def effective_rows(share: float, spread: Spread, otherwise: float) -> float:
     return share * (1 - share) / spread.variance if spread.variance > 1e-18 else otherwise
 
 
-def r2_interval(r2: float, spread: Spread) -> Interval:
+def heavy_tailed(spread: Spread, influence: Array) -> Spread:
+    """A variance that rests on a few large errors has few degrees of freedom (Satterthwaite)."""
+    squares = (influence / (np.abs(influence).max() or 1)) ** 2
+    freedom = 2 * squares.sum() ** 2 / (squares @ squares) if squares.any() else math.inf
+    return Spread(spread.variance, min(spread.freedom, float(freedom)))
+
+
+def unseen_tail(deviations: Array) -> float:
+    """The R² that rows more extreme than any of these (n, targets) could cost, if missed."""
+    top = np.sort(np.abs(deviations), axis=0)[-1 - _EXTREMES :]
+    excess = (top - top[0]).sum(0) / max(1, len(top) - 1)
+    return _BEYOND * float(np.mean(excess**2 / (deviations**2).sum(0).clip(1e-300)))
+
+
+def r2_interval(r2: float, spread: Spread, tail: float) -> Interval:
     """The unexplained share is a ratio, so its interval is even on a logarithmic scale."""
-    missed = 1 - r2
-    if missed <= 0:
-        return r2, r2
+    missed = max(1 - r2, 1e-300)
     reach = math.exp(min(student(spread.freedom) * math.sqrt(spread.variance) / missed, 20))
-    return 1 - missed * reach, 1 - missed / reach
+    return 1 - missed * reach - tail, 1 - missed / reach

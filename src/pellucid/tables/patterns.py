@@ -1,84 +1,76 @@
-"""Patterns in a table that would flatter a score: duplicates, alike neighbours and leaks."""
+"""Patterns in a table that would flatter a score: duplicates, leaks and the names of subjects.
 
+`values` are (n, columns) with NaN for gaps, and `truth` is classes (n,) or quantities (n, targets).
+"""
+
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-_MOST_PAIRS = 2000
-_FAR = 60  # rows; a pair this far apart is what neighbours are compared with
-# The chance that neighbours are the closer pair, which is a half for unrelated rows.
-_DRIFTING, _STEADY = 0.62, 0.72
-_PERSISTENT = 0.3  # the target's correlation from one row to the next
-_LEAK_ROWS = 3000
-_FEWEST_ROWS = 30
+_MOST_ROWS, _FEWEST_ROWS = 3000, 30
+_NEIGHBOURS = 3  # on each side
+_FEWEST_SUBJECTS = 8
+_MOST_CLASSES = 16
 
 
-def row_keys(X: pl.DataFrame) -> NDArray[np.uint64]:
+def row_keys(X: pl.DataFrame | NDArray[Any]) -> NDArray[np.uint64]:
     """A number that is the same for duplicate rows."""
-    return X.hash_rows().to_numpy()
+    frame = X if isinstance(X, pl.DataFrame) else pl.DataFrame(X, orient="row")
+    return frame.hash_rows().to_numpy()
 
 
-def _ranks(X: pl.DataFrame) -> NDArray[Any]:
-    """Each cell's rank in its column; gaps come first."""
-    return X.select(pl.all().rank("average").fill_null(0).cast(pl.Float32)).to_numpy()
+def single_column_scores(values: NDArray[Any], truth: NDArray[Any]) -> NDArray[Any]:
+    """The accuracy, or best R², of giving each row the answer of its neighbours in one column."""
+    rows = np.random.default_rng(0).permutation(len(values))[:_MOST_ROWS]
+    if len(rows) < _FEWEST_ROWS:
+        return np.zeros(values.shape[1])
+    offsets = np.delete(np.arange(-_NEIGHBOURS, _NEIGHBOURS + 1), _NEIGHBOURS)
+    places = np.abs(np.arange(len(rows)) + offsets[:, None])
+    places = np.minimum(places, 2 * len(rows) - 2 - places)  # reflected at both ends
+    truth = truth[rows] if truth.ndim == 1 else _standardised(truth[rows])
+    scores = []
+    for column in values[rows].T:
+        own = truth[np.argsort(column, kind="stable")]
+        if truth.ndim == 1:
+            scores.append(np.mean((own[places] == own).sum(0) >= _NEIGHBOURS))
+        else:
+            errors = ((own[places].mean(0) - own) ** 2).mean(0) / (1 + 1 / len(offsets))
+            scores.append(np.max(own.var(0) - errors))
+    return np.array(scores)
 
 
-def neighbours_are_alike(X: pl.DataFrame, classes: NDArray[Any], quantity: Any = None) -> bool:
-    """Whether a row is much closer to the next of its class than to others of its class.
+def identifying_shares(
+    values: NDArray[Any], categories: Sequence[bool], truth: NDArray[Any]
+) -> NDArray[Any]:
+    """The share of the target's variance that each column explains as a mere name.
 
-    Those others are a little further on, which shows a drifting signal, or anywhere, which shows
-    steady runs. Sorting by a column or a `quantity` mimics runs, so then only drift counts.
+    Only categories and whole numbers with many repeated values can be names. Of a number, only
+    what its neighbouring values do not share counts, since a dose or an age acts smoothly.
     """
-    order, sizes = np.argsort(classes, kind="stable"), np.bincount(classes)
-    far = min(_FAR, len(X) // (8 * len(sizes)))
-    if far < 3:
-        return False
-    rng, classes = np.random.default_rng(0), classes[order]
-    starts = rng.permutation(np.flatnonzero(classes[:-far] == classes[far:]))[:_MOST_PAIRS]
-    anywhere = np.cumsum(sizes)[classes[starts]] - 1 - rng.integers(sizes[classes[starts]])
-    rows = order[np.concatenate([starts, starts + 1, starts + far, anywhere])]
-    ranks = _ranks(X[rows] if quantity is None else X[rows].hstack(quantity[rows]))
-    own, near, further, other = ranks.reshape(4, len(starts), -1)
-    steps = np.sign(further - own)
-    keys = np.abs(steps.sum(0)) > 0.95 * np.abs(steps).sum(0)  # what the file is sorted by
-    judged = ~keys & (np.arange(len(keys)) < X.width)
-
-    def closer_than(rival: NDArray[Any], least: float) -> bool:
-        to_near, to_rival = (np.abs(own - x)[:, judged].sum(1) for x in (near, rival))
-        distinct = (own != near).any(1) & (own != rival).any(1)  # duplicates stay together anyway
-        wins = (np.sign(to_rival - to_near)[distinct] + 1) / 2
-        return len(wins) >= _FEWEST_ROWS and wins.mean() > max(least, 0.5 + 2 / len(wins) ** 0.5)
-
-    return closer_than(further, _DRIFTING) or (not keys.any() and closer_than(other, _STEADY))
-
-
-def target_persists(truth: NDArray[Any]) -> bool:
-    """Whether a row's class (n,) or quantities (n, targets) say much about the next row's."""
     if truth.ndim == 1:
-        change, chance = (
-            (truth[1:] != truth[:-1]).mean(),
-            1 - ((np.bincount(truth) / len(truth)) ** 2).sum(),
-        )
+        response = 1.0 * (truth[:, None] == np.argsort(-np.bincount(truth))[:_MOST_CLASSES])
     else:
-        ranks = _ranks(pl.DataFrame(truth, orient="row"))
-        change, chance = (np.diff(ranks, axis=0) ** 2).mean(0), 2 * ranks.var(0)
-    return bool(np.any(change < (1 - _PERSISTENT) * chance))
+        response = _standardised(truth)
+    total, shares = response.var(0).sum(), np.zeros(values.shape[1])
+    whole = ~(values[:_MOST_ROWS] % 1 > 0).any(0)
+    for j in np.flatnonzero(whole & (total > 0)):
+        _, codes, sizes = np.unique(values[:, j], return_inverse=True, return_counts=True)
+        if not _FEWEST_SUBJECTS <= len(sizes) <= len(codes) / 2:
+            continue
+        means = np.column_stack([np.bincount(codes, x) for x in response.T]) / sizes[:, None]
+        within = ((response - means[codes]) ** 2).sum() / (len(codes) - len(sizes))
+        between = total - within
+        if not categories[j]:
+            noise = 1 / sizes[1:] + 1 / sizes[:-1]
+            jumps = (np.diff(means, axis=0) ** 2).sum(1) - within * noise
+            between = min(between, np.average(jumps, weights=1 / noise) / 2)
+        shares[j] = between / total
+    return shares
 
 
-def leaks(X: pl.DataFrame, target: pl.Series, classifies: bool) -> list[str]:
-    """The columns that alone give the target: sorted by one of them, the target hardly jumps."""
-    rows = np.random.default_rng(0).permutation(len(X))[:_LEAK_ROWS]
-    y = target[rows].rank("dense" if classifies else "average").to_numpy().astype(np.float32)
-    if len(rows) < _FEWEST_ROWS or not np.ptp(y):
-        return []
-    jumps = np.diff(y[np.argsort(_ranks(X[rows]).T, axis=1, kind="stable")], axis=1)
-    if classifies:
-        counts = np.unique(y, return_counts=True)[1]
-        chance = len(y) - (counts**2).sum() / len(y) - (len(counts) - 1)
-        left = (np.count_nonzero(jumps, axis=1) - (len(counts) - 1)) / max(chance, 1)
-        found = (left < 0.02) & (chance >= 10)
-    else:
-        found = (jumps**2).mean(1) < 0.004 * y.var()
-    return [X.columns[j] for j in np.flatnonzero(found)]
+def _standardised(quantities: NDArray[Any]) -> NDArray[Any]:
+    scaled = quantities / np.abs(quantities).max(0).clip(1e-300)
+    return np.asarray((scaled - scaled.mean(0)) / scaled.std(0).clip(1e-300))

@@ -1,29 +1,34 @@
 """From a learner's fit to a `Model`: calibration, the status, the rules and the fit record."""
 
-import hashlib
-import math
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 from msgspec.structs import replace
 
 from pellucid.learn.data import Data, Job
-from pellucid.learn.engine.losses import best_sharpness, softmax
-from pellucid.learn.finish.recall import recall_notes, recall_shifts, recalls, shifted
+from pellucid.learn.finish.calibration import calibrated
+from pellucid.learn.finish.decision import (
+    SURE_LEAD,
+    Decision,
+    cutoffs,
+    meet_recalls,
+    recall_notes,
+    with_recalls,
+    with_thresholds,
+)
+from pellucid.learn.finish.intervals import fit_intervals
 from pellucid.learn.finish.rules import learn_rules
 from pellucid.learn.finish.status import fit_guard
+from pellucid.learn.finish.summaries import summarise
 from pellucid.learn.search.sizing import Fit
+from pellucid.network.cards import is_scorecard
 from pellucid.network.clusters import distance_depth
-from pellucid.network.heads import Classes
+from pellucid.network.heads import Classes, Quantities
 from pellucid.network.model import Model
+from pellucid.network.overlap import fingerprint as hashed
 from pellucid.network.overlap import sketch
 from pellucid.network.record import Record
-from pellucid.network.schema.column import QUANTILES, ColumnSummary
-from pellucid.network.scoring import Basis, score_classes, score_quantities
+from pellucid.network.scoring import Predictions
 
-_SUMMARY_ROWS = 3000
-_SURE_ODDS = 2.0  # an answer is `unsure` unless it is this many times as likely as the next
+_ROUNDING = 1e-6  # what standardising a target in float32 may cost it, as a share of its size
 
 
 def assemble(
@@ -32,76 +37,79 @@ def assemble(
     job: Job,
     record: Record,
     false_alarm_rate: float | None,
-    min_recall: Mapping[int, float],
+    decision: Decision,
 ) -> Model:
-    """The `record` comes with the method and its settings. `min_recall` is by class index."""
-    held, head, network = data.take(fit.rows), data.head, fit.network
-    basis: Basis = "validation" if fit.split else "in-sample"
-    split = fit.split or "the training rows"
-    found: dict[str, Any] = {}
-    least_margin = 0.0
-    if isinstance(head, Classes):
-        head = replace(head, sharpness=best_sharpness(fit.scores, held))
-        least_margin = math.log(_SURE_ODDS) / head.sharpness
-        answers = fit.scores.argmax(1)
-        if min_recall:
-            shifts = recall_shifts(data, fit, min_recall)
-            if shifts.any():
-                network = shifted(network, shifts, job.max_bytes)
-                head = replace(head, correction=tuple((-head.sharpness * shifts).tolist()))
-            before, answers = answers, (fit.scores + shifts).argmax(1)
-            found["recalls"] = recalls(held.target, before, answers, min_recall)
-            found["accuracy_before"] = float((before == held.target).mean())
-            found["notes"] = recall_notes(found["recalls"], head, bool(fit.split))
-        probabilities = softmax(head.sharpness * fit.scores)
-        found["score"] = score_classes(held.target, answers, probabilities, basis, split)
-        found["class_rows"] = tuple(np.bincount(data.target).tolist())
-        if distance_depth(network):
-            found["rules"], found["rule_agreement"] = learn_rules(network, data)
-    else:
-        truth, answers = held.target * head.scales, fit.scores * head.scales
-        found["score"] = score_quantities(truth, answers, basis, split)
-    guard = None
-    if false_alarm_rate is not None:
-        guard = fit_guard(data, job, network, float(false_alarm_rate), least_margin)
+    """The `record` comes with the method and its settings."""
+    if not fit.split:  # the score must be that of the very network that is saved
+        fit = fit._replace(scores=fit.network.outputs(data.values[fit.rows]))
     record = replace(
         record,
         rows=len(data),
         fingerprint=fingerprint(data),
         seen=sketch(data.values),
         trials=fit.trials,
-        **found,
     )
-    return Model(data.columns, head, network, guard, _summaries(data), record=record)
+    model = Model(data.columns, data.head, fit.network, None, summarise(data), record=record)
+    if isinstance(data.head, Classes):
+        model, said = _classifier(model, data, fit, job, decision)
+        least_margin = SURE_LEAD / model.classes.sharpness
+    else:
+        model, said = _regressor(model, data.head, data, fit)
+        least_margin = 0.0
+    scorer = model.head.scorer().add(said)
+    if fit.split:
+        score = scorer.score("validation", fit.split, stand_ins=None)
+    else:
+        score = scorer.score("in-sample", "the training rows")
+    guard = None
+    if false_alarm_rate is not None:
+        guard = fit_guard(data, job, model.network, float(false_alarm_rate), least_margin)
+    return replace(model, guard=guard, record=replace(model.record, score=score))
+
+
+def _classifier(
+    model: Model, data: Data, fit: Fit, job: Job, decision: Decision
+) -> tuple[Model, Predictions]:
+    """The model with its probabilities, cut-offs and rules, and what is said of the fit's rows."""
+    head = calibrated(model.classes, fit, data, job, decision.class_weights)
+    favoured = [int(head.lean.argmax())] if head.correction and head.width == 2 else []
+    class_rows = tuple(np.bincount(data.target).tolist())
+    record = replace(model.record, class_rows=class_rows, cutoffs=cutoffs(head.lean, favoured))
+    model = replace(model, head=head, record=record)
+    if decision.threshold:
+        model = with_thresholds(model, decision.threshold, job.max_bytes)
+    logits = head.sharpness * fit.scores + model.classes.lean - head.lean
+    said = Predictions(data.target[fit.rows], logits.argmax(1), head.probabilities(fit.scores))
+    if decision.min_recall:
+        met = meet_recalls(said, logits, decision.min_recall)
+        model, said = with_recalls(model, data, met, job.max_bytes), met.predictions
+        notes = recall_notes(met.recalls, head.labels, bool(fit.split))
+        model = replace(model, record=replace(model.record, notes=tuple(notes)))
+    if not fit.split and model.network is not fit.network:
+        said = said._replace(answers=model.network.winners(data.values[fit.rows]))
+    return with_rules(model, data), said
+
+
+def with_rules(model: Model, data: Data) -> Model:
+    """The model with the rules of its present decision, if its kind of network has any."""
+    if not (distance_depth(model.network) or is_scorecard(model.network)):
+        return model
+    rules, agreement = learn_rules(model.network, data)
+    return replace(model, record=replace(model.record, rules=rules, rule_agreement=agreement))
+
+
+def _regressor(model: Model, head: Quantities, data: Data, fit: Fit) -> tuple[Model, Predictions]:
+    """The model with its floor at zero and its intervals, and what is said of the fit's rows."""
+    offsets, scales = np.array(head.offsets), np.array(head.scales)
+    lowest = data.target.min(0) * scales + offsets
+    never_negative = np.flatnonzero(lowest >= -_ROUNDING * np.abs(offsets))
+    head = replace(head, never_negative=tuple(never_negative.tolist()), intervals=None)
+    said = head.predictions(fit.scores, data.target[fit.rows] * scales + offsets)
+    if fit.split:
+        intervals = fit_intervals(model, data.values[fit.rows], said.answers, said.truth)
+        head = replace(head, intervals=intervals)
+    return replace(model, head=head), said
 
 
 def fingerprint(data: Data) -> str:
-    digest = hashlib.sha256()
-    for array in (data.values, data.target, data.weights):
-        digest.update(np.ascontiguousarray(array).data)
-    return digest.hexdigest()[:16]
-
-
-def _summaries(data: Data) -> tuple[ColumnSummary, ...]:
-    rows = np.random.default_rng(0).choice(len(data), min(len(data), _SUMMARY_ROWS), replace=False)
-    ordered = np.sort(data.values[rows].T, axis=1)
-    counts = (ordered == ordered).sum(1)
-    last = np.maximum(counts[:, None] - 1, 0)
-    inset = np.minimum(2, last // 2)  # the extremes of a small table could spell out one row
-    places = np.rint(last * QUANTILES).astype(np.intp).clip(inset, last - inset)
-    quantiles = np.take_along_axis(ordered, places, 1).tolist()
-    fractions = (ordered > np.floor(ordered)).any(1).tolist()
-    summaries = []
-    for column, values, count, own, fractional in zip(
-        data.columns, ordered, counts.tolist(), quantiles, fractions, strict=True
-    ):
-        gaps = 1 - count / len(rows)
-        if column.kind == "category":
-            times = np.bincount(values[:count].astype(np.intp), minlength=len(column.categories))
-            summaries.append(ColumnSummary(gaps, shares=tuple((times / len(rows)).tolist())))
-        else:
-            raw = tuple(x / column.scale + column.offset for x in own) if count else ()
-            whole = not fractional and column.scale == 1 and column.offset % 1 == 0
-            binary = whole and not column.shifted and values[0] == 0 and values[count - 1] == 1
-            summaries.append(ColumnSummary(gaps, raw, whole=whole, binary=bool(binary)))
-    return tuple(summaries)
+    return hashed(data.values, data.target, data.weights)

@@ -98,7 +98,7 @@ def _sort_keys(table: Array, strata: Array, names: Sequence[str]) -> tuple[Array
     while True:
         signs = np.sign(steps[tied])
         ordered = ~keys & (np.abs(signs.sum(0)) > _SORTED * np.abs(signs).sum(0))
-        if not ordered.any():
+        if not ordered.any() or (keys.any() and np.count_nonzero(~tied) > len(tied) / _LONG):
             return keys, np.append(True, ~tied)
         first = not keys.any()
         keys |= ordered
