@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from commands import run
+from machines import readings
 from markdown_it import MarkdownIt
 from pages import Page
 
 from pellucid import explain
+from pellucid.estimators.scorecard import ScorecardClassifier, ScorecardRegressor
 from pellucid.network.cards import Card, Line, Scorecards, Slope, build_network
 from pellucid.network.heads import Classes, Quantities
 from pellucid.network.model import Model
@@ -166,3 +168,39 @@ def test_the_report_opens_with_the_cards_and_its_example_adds_up(tmp_path):
     assert f"totals {float(total):g}," in page["example"]
     assert f"the answer is {card['answer']}," in page["example"]
     assert len(lines) == len(SUM) + len(RULE)
+
+
+def with_limits(X, page):
+    """The rows, and then copies of some with each limit of each line put in."""
+    limits = [
+        (line["column"], float(line[key]))
+        for card in page["cards"]
+        for line in card["lines"]
+        for key in ("value", "from", "to")
+        if isinstance(line.get(key), int | Fraction)
+    ]
+    assert limits
+    return pd.concat([X, *(X[:25].assign(**{name: x}) for name, x in limits)])
+
+
+@pytest.mark.parametrize("task", ["classes", "quantity"])
+def test_a_fitted_scorecard_is_exactly_its_printed_json(task, tmp_path):
+    X, y = readings(700, noise=3.0)
+    wear = 0.3 * X.torque + 4 * (X.grade == "L") + 0.1 * X.temperature
+    X.loc[::9, "torque"], X.loc[::11, "grade"] = np.nan, None
+    kind, y = (ScorecardClassifier, y) if task == "classes" else (ScorecardRegressor, wear)
+    estimator = kind(max_lines=12, n_jobs=1).fit(X, y)
+    page = printed(estimator.model_, tmp_path)
+    rows = with_limits(X, page)
+    worked = [by_hand(page, row) for row in rows.to_dict("records")]
+    if task == "quantity":
+        totals = [float(total) for _, total in worked]
+        np.testing.assert_allclose(totals, estimator.predict(rows), 1e-5)
+        counted = explain.rules(estimator, X, y).cards
+        total = sum(card.covered * card.error for card in counted if card.covered)
+        assert total == pytest.approx(abs(estimator.predict(X) - y).sum(), 1e-3)
+        return
+    assert [card["answer"] for card, _ in worked] == estimator.predict(rows).tolist()
+    for card in page["cards"]:
+        own = [label for (won, _), label in zip(worked, y, strict=False) if won is card]
+        assert (card["rows"], card["right"]) == (len(own), own.count(card["answer"]))

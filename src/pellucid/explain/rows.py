@@ -9,7 +9,7 @@ import polars as pl
 from pellucid.explain.attribution import Explainer, Reasons
 from pellucid.explain.flips import MOST_CHANGES, FlipSearch
 from pellucid.explain.outliers import oddest_columns
-from pellucid.explain.scorecard import recorded_cards
+from pellucid.explain.scorecard import best_cards, recorded_cards
 from pellucid.explain.wording import class_text, number, shown
 from pellucid.network.cards import added_points, is_scorecard
 from pellucid.network.guard import STATUSES
@@ -74,9 +74,7 @@ class RowExplainer:
         """For each row, the card that wins and its rival, each with the lines that applied."""
         if (cards := self.cards) is None:
             return {}
-        points = added_points(self.model, cards.sheet, values)
-        totals = np.column_stack([x.sum(1) for x in points]) + [x.points for x in cards.sheet.cards]
-        added = [x.tolist() for x in points]
+        added = [x.tolist() for x in added_points(self.model, cards.sheet, values)]
 
         def worked(i: int, k: int) -> Entry:
             card = cards.sheet.cards[k]
@@ -88,14 +86,17 @@ class RowExplainer:
                 if part
             ]
             heading = {"card": k + 1, "answer": card.answer, "start": card.points}
-            return heading | {"lines": lines, "total": float(f"{totals[i, k]:.7g}")}
+            return heading | {
+                "lines": lines,
+                "total": float(f"{card.points + sum(added[k][i]):.7g}"),
+            }
 
         if found.cluster is not None and found.rival_cluster is not None:
             sides = [found.cluster.tolist(), found.rival_cluster.tolist()]
         else:  # a quantity may also be held at zero by a blank card
-            target = self.model.head.names[self.explainer.target]
-            own = [card.answer == target for card in cards.sheet.cards]
-            sides = [np.where(own, totals, -np.inf).argmax(1).tolist()]
+            sides = [
+                best_cards(self.model, cards.sheet, values)[0][:, self.explainer.target].tolist()
+            ]
         return {"cards": [[worked(i, side[i]) for side in sides] for i in range(len(values))]}
 
     def _statuses(self, values: Array) -> dict[str, list[Any]]:

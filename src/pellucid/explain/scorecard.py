@@ -9,7 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pellucid.explain.wording import class_text, either, none_of, number, rows_text, tally_text
-from pellucid.network.cards import AnyLine, Card, Line, Scorecards, Slope, reach, read_cards
+from pellucid.network.cards import (
+    AnyLine,
+    Card,
+    Line,
+    Scorecards,
+    Slope,
+    added_points,
+    reach,
+    read_cards,
+)
 from pellucid.network.clusters import winning_cards
 from pellucid.network.heads import UNLABELLED, Classes
 from pellucid.network.layers import Array
@@ -42,6 +51,8 @@ class ReadableCard:
         The IF-THEN rule that the card amounts to; empty if there is none.
     covered, right : int or None
         The rows that it wins, and how many of them it answers rightly, where that is known.
+    error : float or None
+        For a quantity, its mean absolute error on those rows.
 
     Examples
     --------
@@ -56,6 +67,17 @@ class ReadableCard:
     rule: str
     covered: int | None
     right: int | None
+    error: float | None
+
+    @property
+    def tally(self) -> str:
+        """Its rows and how it fared on them; empty if none were counted."""
+        if self.covered is None:
+            return ""
+        tally = tally_text(self.covered, self.right)
+        return (
+            tally if self.error is None else f"{tally}, off by {number(self.error, 3)} on average"
+        )
 
 
 class Chances(NamedTuple):
@@ -111,7 +133,7 @@ class CardList:
 
     @property
     def notes(self) -> list[str]:
-        """How to read slopes and gaps."""
+        """How to read slopes and gaps, and the directions that the cards keep to."""
         notes, fills = [], self.sheet.fills
         if any(isinstance(line, Slope) for card in self.sheet.cards for line in card.lines):
             notes.append(
@@ -131,6 +153,15 @@ class CardList:
             notes.append(f"These stand for a missing value: {'; '.join(marked)}.")
         if None in fills.values():
             notes.append("A missing or new category meets no line.")
+        head = self.model.head
+        subject = (
+            f"The probability of {class_text(head.labels[1])}"
+            if isinstance(head, Classes)
+            else "The answer"
+        )
+        for name, sign in (self.model.record.settings.get("monotonic_cst") or {}).items():
+            if sign:
+                notes.append(f"{subject} never {'falls' if sign > 0 else 'rises'} as {name} rises.")
         return notes
 
     @property
@@ -166,8 +197,8 @@ class CardList:
         for position, card in enumerate(self.cards, 1):
             lines = [plain(card.rule)] if card.rule else []
             lines += _points_table([("start at", card.start), *card.lines])
-            if card.covered is not None:
-                lines.append(f"wins {tally_text(card.covered, card.right)}")
+            if card.tally:
+                lines.append(f"wins {card.tally}")
             parts.append("\n  ".join([f"Card {position}: {plain(card.title)}", *lines]))
         if chances := self.chances:
             parts.append("\n  ".join([f"{plain(chances.caption)}:", *aligned(_rows(chances))]))
@@ -183,8 +214,8 @@ class CardList:
                 parts.append(escape_markdown(card.rule))
             rows = [(escape_markdown(text), points) for text, points in card.lines]
             parts.append(_markdown_table([("Line", "Points"), ("*start at*", card.start), *rows]))
-            if card.covered is not None:
-                parts.append(f"Wins {tally_text(card.covered, card.right)}.")
+            if card.tally:
+                parts.append(f"Wins {card.tally}.")
         if chances := self.chances:
             parts += [f"{escape_markdown(chances.caption)}:", _markdown_table(_rows(chances))]
         return "\n\n".join([*parts, *map(escape_markdown, [*self.notes, self.verdict])])
@@ -194,6 +225,7 @@ class CardList:
         data, chances = self.sheet.plain(), self.chances
         for stored, card in zip(data["cards"], self.cards, strict=True):
             stored |= {"rule": card.rule or None, "rows": card.covered, "right": card.right}
+            stored["error"] = card.error
         pairs = zip(chances.leads, chances.probabilities, strict=True) if chances else ()
         return {
             "model": self.model.hash,
@@ -213,12 +245,12 @@ def recorded_cards(model: Model) -> CardList:
 
 
 def count_cards(model: Model, batches: Iterable[tuple[Array, Array | None]]) -> CardList:
-    """Count over batches of `Model.values`, each with its class indices if it has any.
+    """Count over batches of `Model.values`, each with its class indices or quantities, if any.
 
-    If some rows have labels, the others are left out. Only classes' cards are counted.
+    If some rows have a class, the others are left out.
     """
     if not isinstance(model.head, Classes):
-        return _listed(model, [], [], False)
+        return _count_quantities(model, batches)
     answers = np.array([model.head.labels.index(card.answer) for card in read_cards(model).cards])
     won, labelled, right = np.zeros((3, len(answers)), np.int64)
     for values, truth in batches:
@@ -232,7 +264,36 @@ def count_cards(model: Model, batches: Iterable[tuple[Array, Array | None]]) -> 
     return _listed(model, won.tolist(), [], False)
 
 
-def _listed(model: Model, covered: list[int], right: list[int], in_sample: bool) -> CardList:
+def best_cards(model: Model, sheet: Scorecards, values: Array) -> tuple[Array, Array]:
+    """For rows of `Model.values`, each target's card and its total: both (n, targets)."""
+    sums = [points.sum(1) for points in added_points(model, sheet, values)]
+    totals = np.column_stack(sums) + [card.points for card in sheet.cards]
+    owned = np.array([[card.answer == name for card in sheet.cards] for name in model.head.names])
+    best = np.where(owned, totals[:, None], -np.inf).argmax(2)
+    return best, np.take_along_axis(totals, best, 1)
+
+
+def _count_quantities(model: Model, batches: Iterable[tuple[Array, Array | None]]) -> CardList:
+    sheet = read_cards(model)
+    won, labelled, missed = np.zeros((3, len(sheet.cards)))
+    for values, truth in batches:
+        cards, totals = best_cards(model, sheet, values)
+        won += np.bincount(cards.ravel(), minlength=len(won))
+        if truth is not None:
+            known = ~np.isnan(truth)
+            labelled += np.bincount(cards[known], minlength=len(won))
+            missed += np.bincount(cards[known], abs(totals - truth)[known], len(won))
+    errors = [float(total / n) if n else None for total, n in zip(missed, labelled, strict=True)]
+    return _listed(model, won.astype(int).tolist(), [], False, errors)
+
+
+def _listed(
+    model: Model,
+    covered: list[int],
+    right: list[int],
+    in_sample: bool,
+    errors: Sequence[float | None] = (),
+) -> CardList:
     sheet, classifies = read_cards(model), isinstance(model.head, Classes)
     cards = tuple(
         ReadableCard(
@@ -243,11 +304,12 @@ def _listed(model: Model, covered: list[int], right: list[int], in_sample: bool)
             _as_rule(model, sheet.cards, k) if classifies else "",
             covered[k] if covered else None,
             right[k] if right else None,
+            errors[k] if errors else None,
         )
         for k, card in enumerate(sheet.cards)
     )
     accuracy = sum(right) / sum(covered) if right else None
-    return CardList(cards, sum(covered), accuracy, in_sample, model, sheet)
+    return CardList(cards, sum(covered) // len(model.head.names), accuracy, in_sample, model, sheet)
 
 
 def _exact(x: float | Decimal, sign: str = "") -> str:
