@@ -80,7 +80,7 @@ def by_hand(page, row):
 
 def on_the_limits():
     """Every limit, values beside it, gaps, a marker, a new category, and ties."""
-    torques = [14.1, 14.2, 53.5, 53.6, np.nan]
+    torques = [14.1, 14.2, 53.5, 53.6, -999, np.nan]
     speeds = [900, 1200, 1250, 1400, 1450, 1500, 1700, np.nan]
     rows = product(torques, ["H", "L", "M", "Z", None], speeds, [200, 201, np.nan])
     return pd.DataFrame(rows, columns=list(FILLS))
