@@ -118,6 +118,15 @@ def test_a_rule_that_is_never_right_is_dropped():
     assert [(rule.answer, rule.right > 0) for rule in learnt] == [(1, True), (0, True)]
 
 
+def test_rules_follow_a_lookup_of_more_categories_than_their_sample_holds():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(1500, size=12_000)
+    X = pd.DataFrame({"part": [f"p{code}" for code in codes]})
+    found = explain.rules(PrototypeClassifier(n_jobs=1).fit(X, codes % 3 == 0))
+    assert found.agreement > 0.93
+    assert re.search(r"or one of \d+ others", str(found)) and len(str(found)) < 500
+
+
 def test_rbf_classifiers_have_rules_and_other_networks_say_what_to_use():
     X, y = readings(800)
     model = RBFClassifier(n_units=12, n_jobs=1).fit(X, y).model_

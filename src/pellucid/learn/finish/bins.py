@@ -6,18 +6,26 @@ import numpy as np
 
 from pellucid.kernels.boxes import Binned, Box, bin_rows
 from pellucid.learn.data import Data
+from pellucid.network.coding import Lookup
+from pellucid.network.graph import Network
 from pellucid.network.layers import Array
 from pellucid.network.record import Condition
 
 _QUANTILES, _STEPS = 51, 14  # a column's bins lie between these ranks and even steps of its range
 _LEVELS = (1 - np.cos(np.linspace(0, np.pi, _QUANTILES))) / 2  # closer together in the tails
 _SHARES = np.arange(1, _STEPS + 1) / (_STEPS + 1)
+_LOOKUP_BINS = 16
 
 
 class Bins:
-    """The `used` columns as a binned `table`. A number's edges are round, in its own units."""
+    """The columns that a network reads, as a binned `table`.
 
-    def __init__(self, data: Data, used: list[int]) -> None:
+    A number's edges are round, in its own units. Categories that the network looks up are too many
+    for a sample to hold, so they are binned in the order of their first lookup.
+    """
+
+    def __init__(self, data: Data, network: Network) -> None:
+        used = network.used_columns
         self.used, self.columns = used, [data.columns[j] for j in used]
         values = np.ascontiguousarray(data.values[:, used])
         offsets, scales = np.array([(c.offset, c.scale) for c in self.columns]).T[:, :, None]
@@ -38,6 +46,16 @@ class Bins:
         bin_rows(
             values, ((self.edges - offsets) * scales).astype(np.float32, order="C"), self.table
         )
+        self.category_bins: dict[int, Array] = {}
+        for coded in network.inputs:
+            if isinstance(coded, Lookup) and used.index(coded.column) not in self.category_bins:
+                self._bin_by_lookup(used.index(coded.column), np.array(coded.values))
+
+    def _bin_by_lookup(self, j: int, numbers: Array) -> None:
+        ranks = np.sort(numbers).searchsorted(numbers)
+        self.category_bins[j] = own = ranks * _LOOKUP_BINS // len(numbers)
+        self.table.bins[:, j] = np.append(own, _LOOKUP_BINS)[self.table.bins[:, j]]
+        self.table.sizes[j], self.table.ordered[j] = _LOOKUP_BINS, True
 
     def conditions(self, box: Box) -> tuple[Condition, ...]:
         return tuple(self._condition(j, box.allowed[j]) for j in box.tests.nonzero()[0].tolist())
@@ -45,6 +63,9 @@ class Bins:
     def _condition(self, j: int, allowed: Array) -> Condition:
         size = self.table.sizes[j]
         bins, gap = allowed[:size].nonzero()[0].tolist(), bool(allowed[size])
+        if j in self.category_bins:
+            named = np.flatnonzero(allowed[self.category_bins[j]]).tolist()
+            return Condition(self.used[j], categories=tuple(named), gap=gap)
         if not (self.table.ordered[j] and bins):
             return Condition(self.used[j], categories=tuple(bins), gap=gap)
         low = self._limit(j, bins[0] - 1) if bins[0] else None

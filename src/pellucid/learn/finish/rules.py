@@ -63,7 +63,7 @@ def learn_rules(network: Network, data: Data) -> tuple[tuple[Rule, ...], float]:
 
 
 def _draft(network: Network, sample: Data) -> list[Rule]:
-    bins = Bins(sample, network.used_columns)
+    bins = Bins(sample, network)
     clusters, scores = nearest_clusters(network, sample.values), network.outputs(sample.values)
     answers = scores.argmax(1)
     drafts = _List(bins.table, answers, clusters, sample.weights, sample.head.width)
