@@ -5,7 +5,7 @@
 rules    The rule list against a CART tree with one split for each condition (`cart`), and for each
          limit, so that a range counts twice (`cart2`); log loss against LightGBM; the share of
          ordinary held-out rows flagged unfamiliar; and the share of the fit's time that goes on
-         all that follows training.
+         the rules.
 novelty  AUROC at spotting a class left out of training, on the first fold of tables with four or
          more classes, for up to five classes each.
 speed    Explaining 10,000 rows, against LightGBM's `pred_contrib`, on one thread. LightGBM is timed
@@ -16,6 +16,7 @@ import argparse
 import time
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -32,11 +33,17 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.tables import load_tables
 from pellucid import PrototypeClassifier, explain
+from pellucid.learn.finish import assemble
+from pellucid.learn.finish.rules import learn_rules
+
+QUICK_TABLES = ["ai4i", "pima", "segment", "thyroid", "wdbc", "yeast"]
 
 
-class Timed(PrototypeClassifier):
-    def _keep(self, *fitted):
-        self.assembling_, _ = seconds(super()._keep, *fitted)
+def timed_fit(X, y):
+    """The model, and the share of its fit's time that went on the rules."""
+    with mock.patch.object(assemble, "learn_rules", wraps=learn_rules) as spy:
+        fitting, estimator = seconds(PrototypeClassifier(n_jobs=1).fit, X, y)
+    return estimator.model_, seconds(learn_rules, *spy.call_args.args)[0] / fitting
 
 
 def seconds(function, *arguments, **options):
@@ -68,8 +75,7 @@ def measure_rules(table, folds):
     for train, test in folds:
         X, y, X_new, y_new = (*part(table, train), *part(table, test))
         coded, coded_new = for_peers(X, X_new)
-        fitting, estimator = seconds(Timed(n_jobs=1).fit, X, y)
-        model = estimator.model_
+        model, on_rules = timed_fit(X, y)
         found = explain.rules(model, X_new, y_new)
         conditions = [c for rule in model.record.rules for c in rule.conditions]
         ranges = sum(c.low is not None and c.high is not None for c in conditions)
@@ -87,7 +93,7 @@ def measure_rules(table, folds):
             "log loss": log_loss(model, X_new, y_new),
             "lightgbm": log_loss(lightgbm(coded, y), coded_new, y_new),
             "flagged%": 100 * (model.status(X_new) == "unfamiliar").mean(),
-            "of fit%": 100 * estimator.assembling_ / fitting,
+            "of fit%": 100 * on_rules,
         }
 
 
@@ -139,14 +145,17 @@ def main():
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--tables", nargs="+")
     parser.add_argument("--development", action="store_true", help="use the folds meant for tuning")
+    parser.add_argument("--quick", action="store_true", help="one fold of six small tables")
     options = parser.parse_args()
     warnings.filterwarnings("ignore", "The least populated class|X does not have valid feature")
-    tables = list(load_tables(options.data, "classification", options.tables))
+    names = options.tables or (QUICK_TABLES if options.quick else None)
+    tables = list(load_tables(options.data, "classification", names))
     PrototypeClassifier().fit(tables[0].X[:500], np.arange(len(tables[0].X[:500])) % 2)  # compile
     for name in options.parts:
         results = {}
         for table in tables:
             folds = table.development_folds() if options.development else table.folds()
+            folds = folds[:1] if options.quick else folds
             with threadpool_limits(1):
                 if measured := list(PARTS[name](table, folds)):
                     results[table.name] = pd.DataFrame(measured).mean()
