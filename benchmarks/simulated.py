@@ -70,3 +70,45 @@ def rare(rng: np.random.Generator) -> Draw:
         return X, (hazard > limit).astype(int)
 
     return draw
+
+
+def _gaps(X, rng):
+    return np.where(rng.random(X.shape) < 0.25, np.nan, X)
+
+
+def _outliers(X, rng):
+    return np.where(rng.random(X.shape) < 0.01, 1e4 * X, X)
+
+
+def _categories(X, rng):
+    """The first column as one of about 100 codes, whose names have no order."""
+    table = X.astype(object)
+    table[:, 0] = [f"c{int(20 * x) * 37 % 101}" for x in X[:, 0].clip(-2.5, 2.5)]
+    return table
+
+
+_SPOILERS = {
+    "gaps": _gaps,
+    "outliers": _outliers,
+    "many categories": _categories,
+    "wide": lambda X, rng: np.c_[X, rng.normal(size=(len(X), 60))],
+    "far from zero": lambda X, rng: 1e9 + X * 10.0 ** np.linspace(-2, 6, X.shape[1]),
+    "heavy tails": lambda X, rng: np.exp(3 * X),
+    "coarse": lambda X, rng: np.sign(X),
+    "collinear": lambda X, rng: np.c_[X, X + 1e-3 * rng.normal(size=X.shape), np.ones(len(X))],
+    "mostly zero": lambda X, rng: (X - 1).clip(0),
+}
+
+
+def awkward(seed: int) -> tuple[str, Draw, int]:
+    """A population whose inputs are spoilt in one way: its name, its rows, and how many train."""
+    rng = np.random.default_rng([seed, 99])
+    name = list(_SPOILERS)[seed % len(_SPOILERS)]
+    kind = (classes, rare, quantities, classes)[seed % 4]
+    plain = kind(rng)
+
+    def draw(n_rows):
+        X, y = plain(n_rows)
+        return _SPOILERS[name](X, rng), y
+
+    return f"{kind.__name__}, {name}", draw, (100, 250, 600, 1500, 400)[seed % 5]

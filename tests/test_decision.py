@@ -50,7 +50,8 @@ def test_the_figures_of_a_min_recall_are_the_saved_models(kind):
     recall = np.mean(said[OUTCOMES == "yes"] == "yes")
     assert result.interval[0] < np.mean(said == OUTCOMES) < result.interval[1]
     assert figures.interval[0] < recall < figures.interval[1]
-    assert 0.8 <= figures.recall < 0.87 and figures.confidence >= 0.8
+    assert figures.recall >= 0.8 and figures.confidence >= 0.8
+    assert figures.recall < 0.87 or kind is ScorecardClassifier  # which moves by whole points
     assert figures.recall == result.details.confusion[1][1] / figures.rows
     stated = result.estimator.predict_proba(NEW)[:, 1]
     assert np.mean((stated >= cutoff) == (said == "yes")) > 0.999

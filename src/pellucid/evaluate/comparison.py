@@ -223,7 +223,8 @@ def compare_examples(
         )
     if seconds := arguments.get("max_seconds"):
         arguments = arguments | {"max_seconds": seconds / (2 if test else 1 + len(plan.splits))}
-    own = {name: make_estimator(name, task, **arguments) for name in methods or METHODS[task]}
+    methods = methods or [name for name in METHODS[task] if name != "auto"]
+    own = {name: make_estimator(name, task, **arguments) for name in methods}
     results: list[Result] = []
     failures: dict[str, str] = {}
     with threadpool_limits(thread_count(arguments["n_jobs"])), warnings.catch_warnings():

@@ -7,11 +7,9 @@ import numpy as np
 from sklearn.base import clone
 
 from pellucid.estimators.base import Estimator
-from pellucid.estimators.targets import read_decision
 from pellucid.evaluate.cluster import as_tasks
 from pellucid.evaluate.examples import Examples, class_indices, take
 from pellucid.evaluate.plan import Plan
-from pellucid.learn.finish.decision import Met, meet_recalls
 from pellucid.learn.search.splits import LastRows
 from pellucid.network.heads import Classes, Head
 from pellucid.network.layers import Array
@@ -25,7 +23,7 @@ class Outcome(NamedTuple):
     score: Score
     rows: Array  # that were held out
     predictions: Predictions
-    met: Met | None = None  # under `min_recall`
+    leans: Array  # under `min_recall`, that of each row's network (n, classes)
 
 
 def fit_on(
@@ -70,12 +68,13 @@ def cross_score(
 ) -> Outcome:
     """Fit a copy on each split, and score the rows that they left out, pooled.
 
-    Under `min_recall`, one cut-off is chosen on those rows, and the score is at that cut-off.
+    They leave `min_recall` aside, since its one cut-off is to be chosen on those rows.
     """
-    head, truth, wanted = examples.head, examples.truth, {}
+    head, truth = examples.head, examples.truth
+    wanted = getattr(estimator, "min_recall", None)
     if own := isinstance(estimator, Estimator):
         estimator = clone(estimator)
-        if wanted := dict(read_decision(estimator.get_params(), head).min_recall):
+        if wanted:
             estimator.set_params(min_recall=None)
         if not statuses:
             estimator.set_params(false_alarm_rate=None)
@@ -92,7 +91,7 @@ def cross_score(
         if own and fitted.model_.guard:
             status = fitted.model_.status(X, fitted.n_jobs)
             said = said._replace(flagged=status == "unfamiliar" if wanted else status != "ok")
-        if wanted:
+        if own and wanted:
             leans[-1][:, np.unique(truth[train])] = fitted.model_.classes.lean
         parts.append(said)
 
@@ -100,10 +99,5 @@ def cross_score(
     pooled = Predictions.joined(parts)._replace(
         units=None if plan.units is None else plan.units[rows]
     )
-    met = None
-    if wanted and pooled.probabilities is not None:
-        logits = np.log(pooled.probabilities.clip(1e-30)) + np.concatenate(leans)
-        met = meet_recalls(pooled, logits, wanted)
-        pooled = met.predictions
     score = head.scorer().add(pooled).score("held-out", plan.name, stand_ins=len(plan.splits))
-    return Outcome(score, rows, pooled, met)
+    return Outcome(score, rows, pooled, np.concatenate(leans))

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from sklearn.base import clone, is_classifier
 
 from pellucid.estimators.base import Estimator
+from pellucid.estimators.targets import read_decision
 from pellucid.evaluate.checks import side_scores
 from pellucid.evaluate.examples import Examples, read_examples, take
 from pellucid.evaluate.folds import Announce, Outcome, cross_score, fit_on
@@ -18,7 +19,7 @@ from pellucid.learn.data import Data
 from pellucid.learn.finish.assemble import with_rules
 from pellucid.learn.finish.decision import recall_notes, with_recalls
 from pellucid.learn.finish.intervals import fit_intervals
-from pellucid.network.heads import Classes, Quantities
+from pellucid.network.heads import Quantities
 from pellucid.network.model import Model
 from pellucid.network.record import Score, SideScore
 
@@ -44,7 +45,7 @@ class HeldOutScore:
     details : Score
         Every figure, such as `auc`, `average_precision`, `confusion` and `rmse`.
     estimator : estimator or None
-        With `refit`, the copy that was fitted on all rows.
+        With `refit` or `min_recall`, the copy that was fitted on all rows.
 
     Examples
     --------
@@ -89,8 +90,8 @@ def held_out_score(
         True scores the last rows, and False random ones. By default, stretches are held out if the
         rows are a series, and otherwise random folds.
     refit : bool
-        Also fit a copy on all rows. It has this score in its record and, under `min_recall`, the
-        very cut-off that was scored.
+        Also fit a copy on all rows, with this score in its record. Under `min_recall` there is
+        always one, since the score is at that very model's cut-off.
 
     Returns
     -------
@@ -109,9 +110,11 @@ def held_out_score(
     if not plan.splits:
         raise ValueError("The table has too few distinct rows to hold any out for a score.")
     run = Run(estimator, examples, plan)
-    outcome, sides, notes = run.score(statuses=refit)
-    fitted = run.fit(outcome, sides, notes) if refit else None
+    outcome, sides, notes = run.score(statuses=refit or bool(run.wanted))
+    fitted = run.fit(outcome, sides, notes) if refit or run.wanted else None
     score = outcome.score
+    if isinstance(fitted, Estimator):
+        score, notes = fitted.model_.record.score or score, fitted.model_.record.notes
     moved = any(getattr(estimator, x, None) for x in ("min_recall", "threshold", "class_weight"))
     notes = (*cautions(score, moved), *notes)
     return HeldOutScore(
@@ -136,6 +139,8 @@ class Run:
         self.announce, self.started = announce, time.monotonic()
         seconds = estimator.max_seconds if isinstance(estimator, Estimator) else None
         self.seconds = seconds if seconds and seconds > 0 else None
+        given = estimator.get_params() if isinstance(estimator, Estimator) else {}
+        self.wanted = read_decision(given, examples.head).min_recall
 
     def score(self, statuses: bool) -> tuple[Outcome, tuple[SideScore, ...], tuple[str, ...]]:
         """The held-out score, with its side scores and notes."""
@@ -155,8 +160,6 @@ class Run:
                 return None
 
         sides, notes = side_scores(examples, outcome.score, rescore, plan.random)
-        if outcome.met and isinstance(examples.head, Classes):
-            notes += recall_notes(outcome.met.recalls, examples.head.labels, held_out=True)
         return outcome, tuple(sides), (*plan.notes, *notes)
 
     def fit(
@@ -171,7 +174,7 @@ class Run:
         estimator = clone(self.estimator)
         if self.seconds:
             estimator.set_params(max_seconds=max(self.seconds / 2, self.seconds - self._spent()))
-        if outcome and outcome.met:
+        if outcome and self.wanted:
             estimator.set_params(min_recall=None)
         fitted = fit_on(estimator, self.examples, self.plan, on_dask=on_dask)
         if not isinstance(fitted, Estimator):
@@ -185,18 +188,24 @@ class Run:
 
     def _informed(self, model: Model, outcome: Outcome) -> Model:
         """The model with the held-out score, its cut-off, and intervals if it had none."""
-        head, said = model.head, outcome.predictions
-        if outcome.met:
+        head, said, score = model.head, outcome.predictions, outcome.score
+        if self.wanted and said.probabilities is not None:
             values, truth = model.values(self.examples.X), self.examples.truth
             usable = tuple(range(len(model.columns)))
             data = Data(model.columns, values, truth, np.ones(len(truth), np.float32), head, usable)
-            model = with_recalls(model, data, outcome.met, self.estimator.max_bytes)
-            model = with_rules(model, data)
+            logits = np.log(said.probabilities.clip(1e-30)) + outcome.leans
+            max_bytes = self.estimator.max_bytes
+            model, said = with_recalls(model, data, said, logits, self.wanted, max_bytes)
+            score = head.scorer().add(said).score(score.basis, score.split, score.stand_ins)
+            notes = recall_notes(model.record.recalls, model.classes.labels, held_out=True)
+            model = with_rules(
+                replace(model, record=replace(model.record, notes=tuple(notes))), data
+            )
         if isinstance(head, Quantities) and head.intervals is None:
             values = model.values(take(self.examples.X, outcome.rows))
             intervals = fit_intervals(model, values, said.answers, said.truth)
             model = replace(model, head=replace(head, intervals=intervals))
-        return replace(model, record=replace(model.record, score=outcome.score))
+        return replace(model, record=replace(model.record, score=score))
 
     def _spent(self) -> float:
         return time.monotonic() - self.started

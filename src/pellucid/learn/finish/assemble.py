@@ -9,7 +9,6 @@ from pellucid.learn.finish.decision import (
     SURE_LEAD,
     Decision,
     cutoffs,
-    meet_recalls,
     recall_notes,
     with_recalls,
     with_thresholds,
@@ -81,9 +80,8 @@ def _classifier(
     logits = head.sharpness * fit.scores + model.classes.lean - head.lean
     said = Predictions(data.target[fit.rows], logits.argmax(1), head.probabilities(fit.scores))
     if decision.min_recall:
-        met = meet_recalls(said, logits, decision.min_recall)
-        model, said = with_recalls(model, data, met, job.max_bytes), met.predictions
-        notes = recall_notes(met.recalls, head.labels, bool(fit.split))
+        model, said = with_recalls(model, data, said, logits, decision.min_recall, job.max_bytes)
+        notes = recall_notes(model.record.recalls, head.labels, bool(fit.split))
         model = replace(model, record=replace(model.record, notes=tuple(notes)))
     if not fit.split and model.network is not fit.network:
         said = said._replace(answers=model.network.winners(data.values[fit.rows]))

@@ -6,7 +6,7 @@ so the saved one takes over that cut-off's share of false alarms, not its number
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -30,7 +30,13 @@ _RISK = 0.2  # that the recall on new rows falls short, although the held-out ro
 _ROUNDS = 200
 _CLEARANCE = 4e-3  # in logits, so that rounding cannot lose the row at the cut-off
 
-_Demand = tuple[int, Array, int]  # a class, some rows' logits, and how many may get another answer
+
+class _Demand(NamedTuple):
+    """Of the rows with these logits, all but `misses` must get this answer."""
+
+    answer: int
+    logits: Array
+    misses: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,15 +46,6 @@ class Decision:
     min_recall: Mapping[int, float] = field(default_factory=dict)
     threshold: Mapping[int, float] = field(default_factory=dict)
     class_weights: Array | None = None  # the factors that the rows' weights include
-
-
-class Met(NamedTuple):
-    """Held-out predictions at the cut-off that meets the recalls, and what that bought and cost."""
-
-    predictions: Predictions
-    recalls: tuple[Recall, ...]
-    accuracy_before: float
-    moved: tuple[int, ...]  # the classes that needed a lean
 
 
 def with_thresholds(model: Model, threshold: Mapping[int, float], max_bytes: int | None) -> Model:
@@ -61,49 +58,66 @@ def with_thresholds(model: Model, threshold: Mapping[int, float], max_bytes: int
     return _leaning(model, extra, list(threshold), max_bytes, np.rint)
 
 
-def meet_recalls(held: Predictions, logits: Array, wanted: Mapping[int, float]) -> Met:
-    """Choose one cut-off on pooled held-out rows, whose answers so far follow their `logits`.
+def with_recalls(
+    model: Model,
+    data: Data,
+    held: Predictions,
+    logits: Array,
+    wanted: Mapping[int, float],
+    max_bytes: int | None,
+) -> tuple[Model, Predictions]:
+    """The model at a cut-off that meets the recalls, and the held-out predictions at that cut-off.
 
-    It leaves room for chance, unless several classes leave each other none.
+    The answers in `held` follow their `logits`. Its `flagged` rows need only be the unfamiliar.
     """
-    own = {k: logits[held.truth == k] for k in wanted}
-    for misses in (_safe_misses, _misses):
-        demands = [(k, x, max(0, misses(len(x), wanted[k]))) for k, x in own.items()]
-        if (extra := _least_lean(demands, logits.shape[1])) is not None:
-            break
-    else:
-        raise _conflict()
-    logits = logits + extra
+    lean = _least_lean(
+        _recalls(logits, held.truth, wanted, _safe_misses),
+        _recalls(logits, held.truth, wanted, _misses),  # if classes leave each other no such room
+    )
+    shares = _false_alarms(held.truth, (logits + lean).argmax(1), np.flatnonzero(lean))
+
+    own = model.classes.sharpness * model.network.outputs(data.values)
+    recalls = _recalls(own, data.target, wanted, _misses)
+    extra = _least_lean(recalls + _alarms(own, data.target, shares), recalls)
+    model = _leaning(model, extra, list(wanted), max_bytes, np.ceil)
+
+    # Ties, whole points or its own rows' recall may have taken the model further. Follow it.
+    answers = model.network.winners(data.values)
+    shares = _false_alarms(data.target, answers, np.flatnonzero(lean + extra))
+    logits = logits + lean
+    recalls = _recalls(logits, held.truth, wanted, _misses)
+    logits = logits + _least_lean(recalls + _alarms(logits, held.truth, shares), recalls)
     after = held._replace(answers=logits.argmax(1))
     if held.flagged is not None:
         top = np.partition(logits, -2, axis=1)
         after = after._replace(flagged=held.flagged | (top[:, -1] - top[:, -2] < SURE_LEAD))
-    recalls = tuple(_recall(held, after.answers, k, share) for k, share in wanted.items())
-    before = float(np.mean(held.truth == held.answers))
-    return Met(after, recalls, before, tuple(np.flatnonzero(extra).tolist()))
+    record = replace(
+        model.record,
+        recalls=tuple(_figures(held, after.answers, k, share) for k, share in wanted.items()),
+        accuracy_before=float(np.mean(held.truth == held.answers)),
+    )
+    return replace(model, record=record), after
 
 
-def with_recalls(model: Model, data: Data, met: Met, max_bytes: int | None) -> Model:
-    """The model at the cut-off that `met` found. It meets each recall on its own rows as well."""
-    logits = model.classes.sharpness * model.network.outputs(data.values)
-    truth, answers = met.predictions.truth, met.predictions.answers
-    recalls: list[_Demand] = []
-    alarms: list[_Demand] = []
-    for recall in met.recalls:
-        k = recall.answer
-        own, others = logits[data.target == k], logits[data.target != k]
-        recalls.append((k, own, _misses(len(own), recall.wanted)))
-        if k in met.moved:
-            share = np.sum((answers == k) & (truth != k)) / max(1, np.sum(truth != k))
-            alarms.append((k, others, len(others) - max(1, round(share * len(others)))))
-    for demands in (recalls + alarms, recalls):
-        if (extra := _least_lean(demands, logits.shape[1])) is not None:
-            break
-    else:
-        raise _conflict()
-    model = _leaning(model, extra, [x.answer for x in met.recalls], max_bytes, np.ceil)
-    record = replace(model.record, recalls=met.recalls, accuracy_before=met.accuracy_before)
-    return replace(model, record=record)
+def _recalls(
+    logits: Array, truth: Array, wanted: Mapping[int, float], misses: Callable[[int, float], int]
+) -> list[_Demand]:
+    own = {k: logits[truth == k] for k in wanted}
+    return [_Demand(k, x, max(0, misses(len(x), wanted[k]))) for k, x in own.items()]
+
+
+def _false_alarms(truth: Array, answers: Array, classes: Array) -> dict[int, float]:
+    """For each of these classes, the share of other rows that get it as their answer."""
+    return {
+        k: np.sum((answers == k) & (truth != k)) / max(1, np.sum(truth != k))
+        for k in classes.tolist()
+    }
+
+
+def _alarms(logits: Array, truth: Array, shares: Mapping[int, float]) -> list[_Demand]:
+    """At least one, since a network parts its own rows more widely than it does new ones."""
+    others = {k: logits[truth != k] for k in shares}
+    return [_Demand(k, x, len(x) - max(1, round(shares[k] * len(x)))) for k, x in others.items()]
 
 
 def recall_notes(recalls: Sequence[Recall], labels: Sequence[object], held_out: bool) -> list[str]:
@@ -127,13 +141,6 @@ def cutoffs(lean: Array, classes: Sequence[int]) -> tuple[tuple[int, float], ...
     )
 
 
-def _conflict() -> ValueError:
-    return ValueError(
-        f"No shift of this model's decision meets every {setting('min_recall')} at once, because "
-        "those classes are mistaken for each other; lower one of them."
-    )
-
-
 def _safe_misses(n_rows: int, share: float) -> int:
     """The most misses in `n_rows` that still vouch for a recall of `share`; -1 if none would."""
     return int((bdtr(np.arange(n_rows + 1), n_rows, 1 - share) <= _RISK).sum()) - 1
@@ -143,21 +150,26 @@ def _misses(n_rows: int, share: float) -> int:
     return int(n_rows * (1 - share) + 1e-9)
 
 
-def _least_lean(demands: list[_Demand], n_classes: int) -> Array | None:
-    """The least to add to each class's logits that meets every demand, if anything does."""
-    extra = np.zeros(n_classes)
-    for _ in range(_ROUNDS):
-        before = extra.copy()
-        for k, logits, misses in demands:
-            if misses < len(logits):
-                lags = np.delete(logits + extra, k, axis=1).max(1) - logits[:, k]
-                extra[k] = max(extra[k], np.partition(lags, -1 - misses)[-1 - misses] + _CLEARANCE)
-        if (extra == before).all():
-            return extra
-    return None
+def _least_lean(*choices: list[_Demand]) -> Array:
+    """The least to add to each class's logits, for the first list of demands that can be met."""
+    for demands in choices:
+        extra = np.zeros(demands[0].logits.shape[1])
+        for _ in range(_ROUNDS):
+            before = extra.copy()
+            for k, logits, misses in demands:
+                if 0 <= misses < len(logits):
+                    lags = np.delete(logits + extra, k, axis=1).max(1) - logits[:, k]
+                    lag = np.partition(lags, -1 - misses)[-1 - misses]
+                    extra[k] = max(extra[k], lag + _CLEARANCE)
+            if (extra == before).all():
+                return extra
+    raise ValueError(
+        f"No shift of this model's decision meets every {setting('min_recall')} at once, because "
+        "those classes are mistaken for each other; lower one of them."
+    )
 
 
-def _recall(before: Predictions, answers: Array, k: int, wanted: float) -> Recall:
+def _figures(before: Predictions, answers: Array, k: int, wanted: float) -> Recall:
     own = before.truth == k
     rows = int(own.sum())
     hits_before, hits = (int(np.sum(own & (x == k))) for x in (before.answers, answers))
