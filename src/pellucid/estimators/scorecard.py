@@ -41,7 +41,7 @@ class _Scorecard(Estimator):
             raise ValueError(
                 f"{setting('max_lines', most)} is too few for {answers}; allow at least {least}."
             )
-        return fit_scorecard(most, _read_directions(self.monotonic_cst, data), data, job)
+        return fit_scorecard(data, job, most, _read_directions(self.monotonic_cst, data))
 
 
 def _read_directions(given: Any, data: Data) -> dict[int, int]:

@@ -14,6 +14,11 @@ from pellucid.learn.engine.losses import best_sharpness, softmax
 from pellucid.learn.search.sizing import Fit
 from pellucid.network.layers import Array
 
+_TEACHER_SHARE = 0.5  # of a real row's target; the rest is its label
+_PADDED_ROWS = 2000
+_PADDING_WEIGHT = 2.0  # the made-up rows together weigh at most this many times the real ones
+_SWAPPED = 0.3  # the share of a made-up row's cells that come from a second row
+
 Teacher = Callable[[Array], Array]  # from rows of `Data.values` to probabilities or quantities
 
 
@@ -22,7 +27,7 @@ class Lesson(NamedTuple):
     targets: Array  # (n, outputs): probabilities, or standardised quantities
     weights: Array
     classifies: bool
-    taught: bool = True
+    taught: bool
 
 
 def teachers_of(fit: Fit, data: Data) -> list[Teacher]:
@@ -32,54 +37,28 @@ def teachers_of(fit: Fit, data: Data) -> list[Teacher]:
     def teacher(outputs: Teacher) -> Teacher:
         return (lambda values: softmax(sharpness * outputs(values))) if data.classifies else outputs
 
-    each = [teacher(network.outputs) for network in (*fit.fold_networks, fit.network)]
-    return [*each[:-1], lambda values: np.mean([one(values) for one in each], 0)] if ENS else each
+    return [teacher(network.outputs) for network in (*fit.fold_networks, fit.network)]
 
 
-def lesson_from(
-    data: Data, teacher: Teacher | None, share: float, least_rows: int, rng: np.random.Generator
-) -> Lesson:
-    """The rows with `share` of each target from the teacher, padded to `least_rows`."""
+def lesson_from(data: Data, teacher: Teacher | None, rng: np.random.Generator) -> Lesson:
+    """The rows with their labels alone, or with the teacher's answers and any padding."""
+    values, weights = data.values, data.weights
     targets = np.eye(data.head.width)[data.target] if data.classifies else data.target
-    if teacher is None:
-        return Lesson(data.values, targets, data.weights, data.classifies, taught=False)
-    targets = (1 - share) * targets + share * teacher(data.values)
-    if len(data) >= least_rows:
-        return Lesson(data.values, targets, data.weights, data.classifies)
-    parents, made_up = _mixtures(data, least_rows - len(data), rng)
-    return Lesson(
-        np.vstack([data.values, made_up]),
-        np.vstack([targets, teacher(made_up)]),
-        np.append(data.weights, data.weights[parents] * min(1, PAD * len(data) / len(parents))),
-        data.classifies,
-    )
-
-
-PAD = 2.0
+    if teacher:
+        targets = targets + _TEACHER_SHARE * (teacher(values) - targets)
+    if teacher and (count := _PADDED_ROWS - len(data)) > 0:
+        parents, made_up = _mixtures(data, count, rng)
+        share = min(1, _PADDING_WEIGHT * len(data) / count)
+        values, targets = np.vstack([values, made_up]), np.vstack([targets, teacher(made_up)])
+        weights = np.append(weights, share * weights[parents])
+    return Lesson(values, targets, weights, data.classifies, taught=teacher is not None)
 
 
 def _mixtures(data: Data, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Made-up rows, each with the row that it began as. Some cells come from a row of its class."""
+    """The rows that made-up rows began as, and those. Some cells come from a row of their class."""
+    classes = data.target if data.classifies else np.zeros(len(data), np.intp)
     parents = rng.integers(len(data), size=count)
-    order = np.argsort(data.target, kind="stable")
-    sizes = np.bincount(data.target, minlength=data.head.width)
-    own = data.target[parents]
+    order, sizes, own = np.argsort(classes, kind="stable"), np.bincount(classes), classes[parents]
     mates = order[sizes.cumsum()[own] - 1 - rng.integers(sizes[own])]
-    swapped = rng.random((count, data.values.shape[1])) < SWAP
-    own, other = data.values[parents], data.values[mates]
-    mixed = np.where(swapped, other, own)
-    if MODE:
-        numeric = np.array([c.kind == "number" for c in data.columns])
-        if MODE == 2:  # a rival
-            far = rng.random(count) < 0.5
-            other[far] = data.values[rng.integers(len(data), size=far.sum())]
-        reach = rng.uniform(-0.2, 0.5, (count, 1)).astype(np.float32)
-        blend = np.where(numeric & ~np.isnan(other), own + reach * (other - own), mixed)
-        mixed = np.where(rng.random((count, 1)) < BLEND, blend, mixed)
-    return parents, mixed
-
-
-SWAP = 0.3
-MODE = 0
-BLEND = 1.0
-ENS = 0
+    swapped = rng.random((count, data.values.shape[1])) < _SWAPPED
+    return parents, np.where(swapped, data.values[mates], data.values[parents])

@@ -73,6 +73,12 @@ def is_scorecard(network: Network) -> bool:
     return tuple(map(type, network.layers)) == (Dense, GroupMinimum)
 
 
+def count_lines(network: Network) -> int:
+    dense = network.layers[0]
+    assert isinstance(dense, Dense)
+    return int(np.count_nonzero(dense.weights))
+
+
 def reach(line: AnyLine) -> float:
     """The points that a line adds at its fullest."""
     return line.points if isinstance(line, Line) else line.per_unit * (line.high - line.low)

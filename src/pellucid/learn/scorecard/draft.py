@@ -20,6 +20,7 @@ from pellucid.network.layers import Array
 _STEP_SIZES = (1.0, 0.5, 0.2, 0.05)
 _LONGEST_STEP = 8.0  # in logits; a line that no row resists would go much too far
 _LEAST_NOISE = 1e-6
+_CLEARLY_RARER = 0.8  # or else the second class, the usual "yes", has the card
 _JITTER = 1e-6  # of each curvature, added to it against float32's rounding
 
 
@@ -83,6 +84,16 @@ class Draft:
     def n_lines(self) -> int:
         return len(self.terms) - len(self.owners)
 
+    @property
+    def sole_card(self) -> int | None:
+        """With two classes and two cards, one card says it all: that of the rarer class."""
+        if not self.problem.classifies or len(self.owners) > 2:
+            return None
+        first, second = self.problem.targets @ self.problem.weights
+        return int(
+            self.owners.argmin() if first < _CLEARLY_RARER * second else self.owners.argmax()
+        )
+
     @cached_property
     def cards(self) -> Array:
         return np.array([term.card for term in self.terms])
@@ -121,7 +132,7 @@ class Draft:
 
     @cached_property
     def cost(self) -> float:
-        return sum(term.cost for term in self.terms)
+        return sum(term.cost for term in self.terms) + TUNING.card_cost * len(self.owners)
 
     def gain_over(self, other: "Draft") -> float:
         """The loss saved, less the price of what there is more to read."""
@@ -175,7 +186,9 @@ class Draft:
         """With other points, as far as the known directions allow."""
         allowed = np.where(points * self.signs < 0, 0, points)
         moved = Draft(self.problem, self.owners, self.terms, allowed, self.shares)
-        vars(moved).update({name: getattr(self, name) for name in ("cards", "is_line", "signs", "ridges")})
+        vars(moved).update(
+            {name: getattr(self, name) for name in ("cards", "is_line", "signs", "ridges")}
+        )
         return moved
 
     def stepped(self, gradient: Array, curvature: Array) -> "Draft":

@@ -14,7 +14,7 @@ from pellucid.network.schema.column import Column
 
 START = -1  # in the place of a feature: a card's starting points
 _BLUR = 2.0**-23  # float32 holds a number to this share of it
-_HEADROOM = 0.02  # of a column's range: how far past its top the last limit may lie
+_HEADROOM = 0.05  # of a column's range: how far past it a limit may lie
 
 
 class Term(NamedTuple):
@@ -25,7 +25,7 @@ class Term(NamedTuple):
     low: int = 0
     high: int = 0
     named: tuple[int, ...] = ()
-    cost: float = TUNING.card_cost  # in nats: more for a line that was picked from more like it
+    cost: float = 0.0  # in nats: more for a line that was picked from more like it
     narrowness: float = 0.0  # the share of its column's limits that a line does not span
 
 
@@ -78,6 +78,19 @@ class Grid:
             centres=np.concatenate(centres),
             costs=np.concatenate([np.append(feature.costs, 0) for feature in self.features]),
         )
+
+    @cached_property
+    def halves(self) -> tuple[list[Term], Array]:
+        """Lines that cut the rows of a feature about in half, and their shares (lines, rows)."""
+        lines = []
+        for f in range(0, len(self.features), -(-len(self.features) // TUNING.most_halves)):
+            counts = np.bincount(self.binned[f], minlength=2)
+            if self.features[f].kind == "category":
+                lines.append(self.line(0, f, 0, 0, (int(counts[1:].argmax()) + 1,)))
+            else:
+                middle = int(abs(counts[:-1].cumsum() - counts.sum() / 2).argmin())
+                lines.append(self.line(0, f, middle, middle, ()))
+        return lines, np.array([self.share(line) for line in lines])
 
     def line(self, card: int, feature: int, low: int, high: int, named: tuple[int, ...]) -> Term:
         costs = self.features[feature].costs
@@ -134,7 +147,7 @@ def _gap(j: int) -> Feature:
 
 
 def _number(j: int, column: Column, ordered: Array) -> Feature:
-    """The roundest limit between each quantile and the next, and one at the top."""
+    """The roundest limit between each quantile and the next, and one past each end."""
     marks = np.unique(ordered)
     if len(marks) > TUNING.limits:
         ranks = (1 - np.cos(np.linspace(0, np.pi, TUNING.limits))) / 2  # closer in the tails
@@ -142,9 +155,12 @@ def _number(j: int, column: Column, ordered: Array) -> Feature:
         quantiles = ordered[np.rint(ranks * (len(ordered) - 1)).astype(np.intp)]
         marks = np.unique(np.append(quantiles, marks[:: len(marks) // 16]))
     marks = marks.astype(float)
-    ends = np.append(marks, marks[-1] + _HEADROOM * (marks[-1] - marks[0]))
+    headroom = _HEADROOM * (marks[-1] - marks[0])
+    ends = np.concatenate([[marks[0] - headroom], marks, [marks[-1] + headroom]])
     ends = (ends - _BLUR * abs(ends)) / column.scale + column.offset
     raw, steps = roundest(ends[:-1], ends[1:])
+    if steps[0] <= steps[1]:  # a limit below every value is only of use as a rounder end
+        raw, steps = raw[1:], steps[1:]
     limits, kept = np.unique(np.float32((raw - column.offset) * column.scale), return_index=True)
     first, median, third = ordered[len(ordered) * np.array([1, 5, 9]) // 10].astype(float)
     spread = (third - first or marks[-1] - marks[0]) / column.scale

@@ -1,14 +1,15 @@
 """From a draft to the cards that are printed: whole points, and slopes of two or three digits."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from pellucid.learn.data import Data
 from pellucid.learn.scorecard.draft import Draft
 from pellucid.learn.scorecard.grid import Feature, Term
-from pellucid.learn.scorecard.growth import pruned, reshaped
+from pellucid.learn.scorecard.growth import pruned
+from pellucid.learn.scorecard.lines import reshaped
+from pellucid.learn.scorecard.tidying import tidied
 from pellucid.learn.scorecard.tuning import TUNING
 from pellucid.network.cards import AnyLine, Card, Line, Scorecards, Slope
 from pellucid.network.heads import Classes
@@ -21,6 +22,7 @@ def rounded_cards(draft: Draft, data: Data) -> Scorecards:
     """The cards on the coarsest scale of points that loses next to nothing."""
     draft = reshaped(draft.softened(TUNING.firm).refitted(2))
     draft = pruned(draft.softened(TUNING.hardening).refitted(3), draft.n_lines)
+    draft = tidied(pruned(tidied(draft), draft.n_lines))
     curvature = draft.derivatives()[1]
     allowed = draft.loss * (1 + TUNING.rounding_loss) + draft.price
     tried = []
