@@ -131,10 +131,11 @@ class ScorecardRegressor(_Scorecard, Regressor):
 
     def _target(self, y: Any, weights: Array, known: Head | None) -> Target:
         """Standardise by powers of two, so that whole points add up to whole answers exactly."""
-        head, values, weights = super()._target(y, weights, known)
+        target = super()._target(y, weights, known)
+        head = target.head
         assert isinstance(head, Quantities)
         scales = np.ldexp(0.5, np.frexp(head.scales)[1])
         offsets = np.where(head.scales, np.rint(head.offsets / scales) * scales, head.offsets)
-        values = (values * head.scales + (head.offsets - offsets)) / scales
+        values = (target.values * head.scales + (head.offsets - offsets)) / scales
         head = replace(head, offsets=tuple(offsets.tolist()), scales=tuple(scales.tolist()))
-        return Target(head, values.astype(np.float32), weights)
+        return target._replace(head=head, values=values.astype(np.float32))
