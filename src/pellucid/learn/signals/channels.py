@@ -27,7 +27,7 @@ def _channel(name: str, x: Array) -> Channel:
     mean = round(float(x.mean()), 1 - math.floor(math.log10(deviation)))
     if (x % 1 == 0).all():  # a converter's own counts, signed or not
         for zero in (0, 2**15):
-            if -(2**15) <= low - zero and high - zero < 2**15:
+            if low - zero >= -(2**15) and high - zero < 2**15:
                 return Channel(name, 1.0, float(zero), mean, deviation)
     half_range = (high - low) / 2 or max(abs(high), 1e-30)
     grain = 2.0 ** math.ceil(math.log2(half_range))

@@ -15,7 +15,7 @@ from pellucid.network.signals.feature import RAW, Feature
 from pellucid.network.signals.program import compile_features
 from pellucid.network.signals.windows import MAX_WINDOW, Windows, as_windows, check_limits
 
-RATE_TOLERANCE = 0.02  # as a share; a sensor's own clock is seldom better
+_RATE_TOLERANCE = 0.02  # as a share; a sensor's own clock is seldom better
 _BLOCK_WORK = 2**24  # samples times features that a thread takes at a time
 _FEATURE_BYTES = 6  # its measure, channel, spacing and stretch
 
@@ -46,6 +46,7 @@ class Signals(Part, frozen=True, dict=True):
     named_channels: bool = True  # False if training had no names, so that positions count
     recording_column: str | None = None  # in the training files
     time_column: str | None = None
+    time_step: float | None = None  # in that column's unit
 
     def __post_init__(self) -> None:
         check_limits(len(self.channels), self.window, self.window)
@@ -136,4 +137,4 @@ class Signals(Part, frozen=True, dict=True):
 
 def same_rate(first: float | None, second: float | None) -> bool:
     """Whether two rates agree. An unknown rate agrees with any."""
-    return not first or not second or math.isclose(first, second, rel_tol=RATE_TOLERANCE)
+    return not first or not second or math.isclose(first, second, rel_tol=_RATE_TOLERANCE)

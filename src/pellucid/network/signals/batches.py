@@ -1,0 +1,109 @@
+"""Reading recordings for a trained model, a batch of windows at a time."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from pellucid.network.heads import UNKNOWN, UNLABELLED, Classes, Head
+from pellucid.network.layers import Array
+from pellucid.network.signals.cutting import Cut, Cutter, gathered
+from pellucid.network.signals.stage import Signals
+from pellucid.network.signals.windows import Windows
+from pellucid.tables.options import Reading
+from pellucid.tables.recording_files import find_files
+from pellucid.tables.recording_layout import Layout
+from pellucid.tables.recordings import Reader
+from pellucid.tables.spelling import finder
+from pellucid.tables.table import BATCH_CELLS, listed, notice
+
+_BATCH_CUTS = 4096
+
+
+class WindowBatch(NamedTuple):
+    """`y` and `truth` are as in `network.schema.batches.Batch`."""
+
+    windows: Windows
+    y: Any
+    truth: Array | None
+    places: pl.DataFrame  # each window's recording, start and end
+
+
+def window_batches(
+    signals: Signals,
+    head: Head,
+    path: Path | Sequence[Path],
+    reading: Reading,
+    labelled: bool | None = False,
+) -> Iterator[WindowBatch]:
+    """Every window, in order. Labels are needed if `labelled`, and read if present if None."""
+    known = list(map(str, head.labels)) if isinstance(head, Classes) else []
+    files = find_files([path] if isinstance(path, Path) else path, known)
+    layout = Layout(
+        channels=tuple(signals.channel_names),
+        targets=tuple(head.names),
+        task="classification" if isinstance(head, Classes) else "regression",
+        time=signals.time_column,
+        recording=signals.recording_column,
+        named=signals.named_channels,
+    )
+    reader = Reader(reading, rate=signals.rate, step=signals.time_step, layout=layout, trained=True)
+    reader.reads_labels = labelled is not False
+    cutter = Cutter("whole") if signals.whole else Cutter(signals.window, signals.hop or None)
+    any_known = False
+    for cuts in _batched(cutter.cuts(reader.runs(files))):
+        y, truth = (None, None) if labelled is False else _truth(cuts, head, reader)
+        if truth is not None:
+            any_known |= bool((truth >= 0 if known else truth == truth).any())
+        if not any_known and labelled is None:
+            y = truth = None
+        yield WindowBatch(gathered(cuts), y, truth, _places(cuts, signals.rate))
+    reader.tell()
+    cutter.tell()
+    strange = [text for _, text in reader.labels.values() if finder(known)(text) is None]
+    if labelled and not any_known:
+        raise ValueError(
+            f"No window has a label that the model knows. Give a column {head.names[0]!r}, or "
+            "name each file or its folder for its class."
+        )
+    if strange and any_known:
+        notice(f"The model has no class for some labels, such as {listed(strange, 3)}.")
+
+
+def _batched(cuts: Iterator[Cut]) -> Iterator[list[Cut]]:
+    batch, cells = [], 0
+    for cut in cuts:
+        batch.append(cut)
+        cells += cut.run.samples.size
+        if cells > BATCH_CELLS // 2 or len(batch) == _BATCH_CUTS:
+            yield batch
+            batch, cells = [], 0
+    if batch:
+        yield batch
+
+
+def _truth(cuts: Sequence[Cut], head: Head, reader: Reader) -> tuple[Any, Array]:
+    values = np.concatenate([cut.targets() for cut in cuts])
+    if not isinstance(head, Classes):
+        return values[:, 0] if head.flat else values, values
+    found = map(finder(list(map(str, head.labels))), (text for _, text in reader.labels.values()))
+    truth = np.array([*(UNKNOWN if k is None else k for k in found), UNLABELLED])[values[:, 0]]
+    return np.array([*head.labels, None, None], object)[truth], truth
+
+
+def _places(cuts: Sequence[Cut], rate: float | None) -> pl.DataFrame:
+    """A window's first and last sample: by the file's timestamps, in seconds, or by number."""
+    columns: dict[str, list[str]] = {"recording": [], "start": [], "end": []}
+    for run, starts, length in cuts:
+        columns["recording"] += [run.recording] * len(starts)
+        for name, at in (("start", starts), ("end", starts + length - 1)):
+            if run.stamps is not None:
+                columns[name] += run.stamps.gather(at).cast(pl.String).to_list()
+            else:
+                numbers = at + run.first
+                columns[name] += map(
+                    str, (np.round(numbers / rate, 6) if rate else numbers).tolist()
+                )
+    return pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
