@@ -250,6 +250,26 @@ def test_a_series_in_its_order_carries_over_to_another_run():
     assert ordered > shuffled + 0.05
 
 
+def machines(seed):
+    """Eight machines of one class each, which differ far more in temperature than in vibration."""
+    rng = np.random.default_rng(seed)
+    machine = rng.permutation(1600) % 8
+    X = rng.normal(size=(1600, 3)) * [1, 0.1, 0.1]
+    X[:, 0] += 2.5 * (machine % 2)
+    X[:, 1:] += rng.normal(size=(8, 2))[machine]
+    return X, machine % 2, machine
+
+
+def test_columns_that_differ_from_group_to_group_are_distrusted():
+    X, y, machine = machines(0)
+    others = [machines(seed)[:2] for seed in range(1, 6)]
+    grouped, plain = (
+        np.mean([fitted.score(*rows) for rows in others])
+        for fitted in (PrototypeClassifier().fit(X, y, groups=by) for by in (machine, None))
+    )
+    assert grouped > 0.84 > plain + 0.1  # vibration alone gives 0.89
+
+
 def test_a_curve_that_is_listed_in_order_is_still_followed():
     X, y = spirals(600)
     order = np.argsort((X**2).sum(1))

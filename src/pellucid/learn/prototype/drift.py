@@ -1,66 +1,114 @@
-"""Rows for a time series that may drift, so that a large network does not just learn its path.
+"""Rows as another stretch of a series, or another group, might have given them.
 
-Neighbouring rows of a series are alike, so tight clusters along it validate well and then fail on
-the next run. Drifted rows lie off that path, and teach what a small network would answer there.
+Within a class, a column's level may differ from one stretch to the next. A network that leans on
+such a column validates well on neighbouring rows, and then fails on the next run. So it also trains
+on copies of its rows, shifted as far as stretches differ, and comes to prefer the steady columns.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pellucid.kernels.vector import from_tiles
-from pellucid.learn.data import Data
-from pellucid.learn.inputs import Inputs
+from pellucid.kernels.moments import group_sums
+from pellucid.learn.data import Data, Job
+from pellucid.learn.prototype.tuning import TUNING
+from pellucid.learn.search.series import is_series
 from pellucid.network.graph import Network
 from pellucid.network.layers import Array
 
-_SERIES = 0.5  # the columns' mean correlation from row to row that marks a series
-_PAIRS = 1000
-_REACH = 0.7  # times the difference between two rows of the class
-_MOST_ROWS = 100_000
-_WEIGHT = 0.35
+_PAIRS = 500
+_SLOW = 0.25  # how much more often a slow column is nearer in the next row than in a far one
+_STRETCHES = 5  # of each class
+_LEAST_ROWS = 20  # in a stretch or a group, for its mean to count
+_MOST_CELLS = 2**23  # in the copies
+_TAIL = 0.01  # of a column's values, at each end, which may not move a mean
+_SAMPLE = 2000  # rows that place the tails
 
 
-def persistence(data: Data, inputs: Inputs) -> Array:
-    """Each column's correlation between a row and the next of its class; zeros unless a series."""
-    order = _by_class(data)
-    classes, found = data.target[order], np.zeros(len(data.columns), np.float32)
-    starts = np.flatnonzero(classes[1:] == classes[:-1])
-    curves = inputs.counts > 0
-    if not len(starts) or not curves.any():
-        return found
-    rng = np.random.default_rng(0)
-    starts = rng.choice(starts, min(len(starts), _PAIRS), replace=False)
-    rows = order[np.concatenate([starts, starts + 1, _mates(data, classes[starts], rng)])]
-    own, near, far = np.split(from_tiles(inputs.positions(data.values, rows), len(rows)), 3)
-    ratios = (((own - near) ** 2).sum(0) + 1e-6) / (((own - far) ** 2).sum(0) + 1e-6)
-    correlations = (1 - ratios[curves]).clip(0)
-    found[inputs.source[curves]] = correlations * (correlations.mean() > _SERIES)
-    return found
+@dataclass(frozen=True, eq=False)
+class Drift:
+    offsets: Array  # (stretches, columns): each one's means less its class's, class after class
+    bounds: Array  # class c owns stretches bounds[c] to bounds[c + 1]
+
+    def widened(self, data: Data, teacher: Network | None, rng: np.random.Generator) -> Data:
+        """The rows and their shifted copies, but for any that the `teacher` puts in another class.
+
+        Most copies shift all columns together, which keeps the ties between them.
+        """
+        counts, width = np.diff(self.bounds), data.values.shape[1]
+        drifting = np.flatnonzero(counts[data.target] > 1)
+        rows = rng.permutation(drifting)[: _MOST_CELLS // width]
+        classes = data.target[rows]
+        draws = rng.random((2, len(rows), width), np.float32)
+        apart = int(TUNING.drift_apart * len(rows))
+        draws[:, apart:] = draws[:, apart:, :1]
+        picks = self.bounds[classes, None] + (draws * counts[classes, None]).astype(np.intp)
+        start, end = self.offsets[picks, np.arange(width)]
+        values = data.values[rows] + TUNING.drift_reach * (end - start)
+        kept = teacher.winners(values) == classes if teacher else ...
+        return replace(
+            data,
+            values=np.concatenate([data.values, values[kept]]),
+            target=np.append(data.target, classes[kept]),
+            weights=np.append(data.weights, TUNING.drift_weight * data.weights[rows[kept]]),
+        )
 
 
-def with_drifted(
-    data: Data, persistences: Array, teacher: Network, rng: np.random.Generator
-) -> Data:
-    """Add rows moved along the slow columns, where the `teacher` still gives them their class."""
-    rows = rng.integers(len(data), size=min(len(data), _MOST_ROWS))
-    mates = _by_class(data)[_mates(data, np.tile(data.target[rows], 2), rng)]
-    start, end = np.split(data.values[mates], 2)
-    values = data.values[rows] + np.nan_to_num(_REACH * persistences * (end - start))
-    kept = teacher.winners(values) == data.target[rows]
-    return replace(
-        data,
-        values=np.concatenate([data.values, values[kept]]),
-        target=np.append(data.target, data.target[rows[kept]]),
-        weights=np.append(data.weights, _WEIGHT * data.weights[rows[kept]]),
-    )
+def find_drift(data: Data, job: Job) -> Drift | None:
+    """How the job's groups differ, or else the stretches of a series; None if they hardly do."""
+    order = np.argsort(data.target.astype(np.int16), kind="stable")
+    stretch, n_classes = _stretches(data, order, job), data.head.width
+    if stretch is None:
+        return None
+    span = stretch.max() + 1
+    keys = data.target[order].astype(np.intp) * span + stretch
+    keys, cell, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    kept = sizes >= _LEAST_ROWS
+    owners = keys[kept] // span
+    numbers = [j for j in data.usable if data.columns[j].kind == "number"]
+    if not (len(owners) and numbers):
+        return None
+    values = _without_tails(data.values[order[:, None], numbers])
+    means = _means(values, cell, len(keys))
+    within = _means((values - means[cell]) ** 2, cell, len(keys))[kept]
+    offsets = np.nan_to_num(means[kept] - _means(means[kept], owners, n_classes)[owners])
+    between, within = (_means(x, owners, n_classes)[owners] for x in (offsets**2, within))
+    if np.nan_to_num(between / (between + within + 1e-30)).mean(0).max() < TUNING.least_drift:
+        return None
+    whole = np.zeros((len(owners), len(data.columns)), np.float32)
+    whole[:, numbers] = offsets
+    return Drift(whole, np.searchsorted(owners, np.arange(n_classes + 1)))
 
 
-def _by_class(data: Data) -> Array:
-    return np.argsort(data.target.astype(np.int16), kind="stable")
+def _stretches(data: Data, order: Array, job: Job) -> Array | None:
+    """The group or the stretch of each row in `order`, which is by class."""
+    if job.splits and job.groups is not None:
+        return np.asarray(job.groups[order])
+    names = [column.name for column in data.columns]
+    if not (_has_slow_column(data, order) and is_series(data.values, data.target, names)):
+        return None
+    sizes, classes = np.bincount(data.target), data.target[order]
+    place = np.arange(len(data)) - (sizes.cumsum() - sizes)[classes]
+    return np.asarray(place * (sizes // _LEAST_ROWS).clip(1, _STRETCHES)[classes] // sizes[classes])
 
 
-def _mates(data: Data, classes: Array, rng: np.random.Generator) -> Array:
-    """A random row of each of `classes`, as its place in `_by_class`."""
-    sizes = np.bincount(data.target)
-    return np.asarray(sizes.cumsum()[classes] - 1 - rng.integers(sizes[classes]))
+def _has_slow_column(data: Data, order: Array) -> bool:
+    """A quick look, which spares most tables the full test for a series."""
+    rows = np.linspace(0, len(order) - 1, _PAIRS, endpoint=False).astype(np.intp)
+    own, near = (data.values[order.take(x, mode="clip")].astype(float) for x in (rows, rows + 1))
+    far = np.roll(own, _PAIRS // 7, axis=0)
+    return bool(np.nan_to_num(np.sign(abs(own - far) - abs(own - near))).mean(0).max() > _SLOW)
+
+
+def _without_tails(values: Array) -> Array:
+    sample = np.sort(values[:: -(-len(values) // _SAMPLE)], axis=0)
+    last = ((sample == sample).sum(0) - 1).clip(0)
+    inset, columns = (_TAIL * last).astype(np.intp), np.arange(values.shape[1])
+    return np.asarray(values.clip(sample[inset, columns], sample[last - inset, columns]))
+
+
+def _means(values: Array, groups: Array, count: int) -> Array:
+    """Each group's mean of the values that it has, or NaN."""
+    sums = group_sums(np.nan_to_num(values), groups, count)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(sums / group_sums(values == values, groups, count))

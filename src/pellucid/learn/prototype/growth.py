@@ -13,7 +13,7 @@ from pellucid.learn.data import Data, Job, Stream
 from pellucid.learn.engine.losses import guessing_loss
 from pellucid.learn.inputs import Inputs
 from pellucid.learn.lookups import with_lookups
-from pellucid.learn.prototype.drift import persistence, with_drifted
+from pellucid.learn.prototype.drift import Drift, find_drift
 from pellucid.learn.prototype.state import PrototypeState
 from pellucid.learn.prototype.trainer import PrototypeTrainer, Survey, rare_boosts
 from pellucid.learn.prototype.tuning import RECIPES, TUNING, Recipe
@@ -23,21 +23,32 @@ from pellucid.network.graph import Network
 from pellucid.network.layers import Array
 from pellucid.network.record import Trial
 
-_FAIR = 0.4  # of a guess's loss
 _EXACT_AXES = 100  # inputs; past this, a randomised method finds the principal axes sooner
 _LEAST_SHARE = 0.5  # of one row
 
 
 def fit_refined(data: Data, job: Job) -> Fit:
-    families = {recipe.name: partial(_grow, recipe) for recipe in RECIPES}
-    handicaps = {recipe.name: recipe.handicap for recipe in RECIPES}
-    return with_lookups(partial(choose_size, families=families, handicaps=handicaps), data, job)
+    return with_lookups(_fit, data, job)
 
 
-def _grow(recipe: Recipe, data: Data, job: Job, rng: np.random.Generator) -> Iterator[Stage]:
-    inputs = screened_inputs(data, recipe.knots, TUNING.evenness)
-    boosts, persistences = rare_boosts(data), persistence(data, inputs)
-    trainer = PrototypeTrainer(data, boosts, inputs, job, rng)
+def _fit(data: Data, job: Job) -> Fit:
+    drift = find_drift(data, job)
+    families = {recipe.name: partial(_grow, recipe, drift) for recipe in RECIPES}
+    return choose_size(data, job, families, {recipe.name: recipe.handicap for recipe in RECIPES})
+
+
+def _grow(
+    recipe: Recipe, drift: Drift | None, data: Data, job: Job, rng: np.random.Generator
+) -> Iterator[Stage]:
+    inputs, boosts = screened_inputs(data, recipe.knots, TUNING.evenness), rare_boosts(data)
+
+    def trainer_on(
+        rows: Data, inputs: Inputs, teacher: Network | None, rng: np.random.Generator
+    ) -> PrototypeTrainer:
+        rows = drift.widened(rows, teacher, rng) if drift else rows
+        return PrototypeTrainer(rows, boosts, inputs, job, rng)
+
+    trainer = trainer_on(data, inputs, None, rng)
     state = _start(recipe, trainer, inputs)
     step = (
         recipe.noise_step
@@ -45,7 +56,7 @@ def _grow(recipe: Recipe, data: Data, job: Job, rng: np.random.Generator) -> Ite
         * (len(data) / 200) ** -recipe.noise_fade
     )
     trials: list[Trial] = []
-    teacher: Network | None = None  # in a time series, the first stage that does fairly well
+    teacher: Network | None = None
 
     def noisier(state: PrototypeState, fitted: float, stage: int) -> PrototypeState:
         """More input noise if this stage overfits, unless growing still pays."""
@@ -58,9 +69,7 @@ def _grow(recipe: Recipe, data: Data, job: Job, rng: np.random.Generator) -> Ite
     def finish(
         state: PrototypeState, fitted: float, stage: int, teacher: Network | None, all_: Data
     ) -> Network:
-        rng = job.rng(Stream.FINISHING)
-        rows = with_drifted(all_, persistences, teacher, rng) if teacher else all_
-        trainer = PrototypeTrainer(rows, boosts, state.inputs, job, rng)
+        trainer = trainer_on(all_, state.inputs, teacher, job.rng(Stream.FINISHING))
         state = trainer.train(trainer.sharpen(noisier(state, fitted, stage)), TUNING.finishing_rate)
         return _pruned(state, trainer.survey(state)).network(boosts)
 
@@ -77,11 +86,11 @@ def _grow(recipe: Recipe, data: Data, job: Job, rng: np.random.Generator) -> Ite
             # A column that was no use to fewer clusters, as in XOR, gets another chance.
             least = TUNING.revived_root
             state = replace(state, shared=state.shared.clip(least), roots=state.roots.clip(least))
-        if stage and persistences.any() and trials[-1].loss < _FAIR * guessing_loss(data):
-            teacher = teacher or network
-        if teacher:
-            rows = with_drifted(data, persistences, teacher, rng)
-            trainer = PrototypeTrainer(rows, boosts, state.inputs, job, rng)
+        if drift:
+            # Where classes part cleanly, a copy that has crossed the border would only blur it.
+            if stage and trials[-1].loss < TUNING.clean * guessing_loss(data):
+                teacher = network
+            trainer = trainer_on(data, state.inputs, teacher, rng)
 
 
 def _start(recipe: Recipe, trainer: PrototypeTrainer, inputs: Inputs) -> PrototypeState:
