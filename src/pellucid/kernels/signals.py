@@ -53,7 +53,7 @@ def run(
 ) -> int | None:
     """Fill `out` (windows, features). Gives the first window that holds an infinity, if any does.
 
-    `samples` is (blocks, channels, time), and each row of `places` is a block, a start and a length.
+    `samples` is (blocks, channels, time), and a row of `places` is a block, a start and a length.
     """
     n_channels = samples.shape[1]
     room = (int(places[:, 2].max(initial=0)) // LANES + 3) * LANES

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,6 +41,13 @@ def find_files(paths: Sequence[Path], known: Sequence[str] = ()) -> list[File]:
         label = next((choice for choice in choices if find(choice) is not None), choices[0])
         files.append(File(path, path.as_posix(), label))
     return files
+
+
+def holds_recordings(paths: Sequence[Path]) -> bool:
+    """Whether any path is sound, or a folder of files that are not the parts of a Parquet table."""
+    folders = (path for path in paths if path.is_dir() and not any(path.rglob("*.parquet")))
+    files = chain(paths, *(folder.rglob("*") for folder in folders))
+    return any(x.suffix.lower() in (_SOUNDS if x in paths else (*_SOUNDS, ".csv")) for x in files)
 
 
 def _inside(folder: Path) -> list[Path]:

@@ -11,7 +11,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from pellucid.limits import MAX_CLASSES
-from pellucid.tables.notation import GAPS
 from pellucid.tables.numbers import Numbers
 from pellucid.tables.options import Reading, Roles
 from pellucid.tables.recording_files import File, open_recording
@@ -24,6 +23,7 @@ Array = NDArray[Any]
 
 NO_LABEL = -1
 LONGEST_GAP = 4  # samples that may be filled in; a longer gap is a break
+_NO_LABELS = ("?", "#n/a", "nan")
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,9 +187,6 @@ class Reader:
                 f"Left out {counted(counts['lost'], 'sample')} where a channel has a gap of more "
                 f"than {LONGEST_GAP}."
             )
-
-
-_NO_LABELS = frozenset(GAPS) - {"none"}  # "none" is a common name for no fault
 
 
 class _Splitter:

@@ -73,8 +73,8 @@ def _moments(cells: pl.Series) -> pl.Series:
     with suppress(pl.exceptions.PolarsError):
         return cells.str.to_time()
     raise ValueError(
-        f"The timestamps in {cells.name!r}, such as {short(cells.drop_nulls()[0])!r}, cannot all be "
-        f"read. Write them as ISO 8601, or pass {setting('ignore', cells.name)} and `rate`."
+        f"The timestamps in {cells.name!r}, such as {short(cells.drop_nulls()[0])!r}, cannot all "
+        f"be read. Write them as ISO 8601, or pass {setting('ignore', cells.name)} and `rate`."
     )
 
 
@@ -85,9 +85,9 @@ def clock_of(times: NDArray[Any]) -> Clock | None:
         return None
     median, usual = rises[(len(rises) - 1) // 2], rises[int(0.95 * (len(rises) - 1))]
     steps = steps[(steps >= -usual) & (steps <= _BREAK * usual)]
-    if len(steady := steps[np.abs(steps - median) < 0.1 * median]) > 0.9 * len(steps):
-        if not (steps < 0.9 * median).any():  # the rest are dropped samples
-            steps = steady
+    steady = steps[np.abs(steps - median) < 0.1 * median]
+    if len(steady) > 0.9 * len(steps) and steps.min() > 0.9 * median and steps.max() > 1.9 * median:
+        steps = steady  # the rest are dropped samples
     if (span := float(steps.sum())) <= 0:
         return None
     return Clock(span / len(steps), _BREAK * float(usual), min(2 * np.ptp(steps), usual) / span)

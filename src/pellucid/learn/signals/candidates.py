@@ -44,7 +44,7 @@ def instructions(feature: Feature, length: int) -> float:
 def candidates(
     windows: Windows, length: int, aligned: bool, rng: np.random.Generator
 ) -> list[Feature]:
-    """Features that fit in `length` samples. `aligned` says that a moment in a window may matter."""
+    """Features that fit in `length` samples. `aligned` says that timing in a window may matter."""
     n_channels = windows.n_channels
     offered = [Feature("length")] if windows.whole else []
     for channel in range(n_channels):

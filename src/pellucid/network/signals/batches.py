@@ -1,6 +1,7 @@
 """Reading recordings for a trained model, a batch of windows at a time."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from pellucid.network.heads import UNKNOWN, UNLABELLED, Classes, Head
 from pellucid.network.layers import Array
 from pellucid.network.signals.cutting import Cut, Cutter, gathered
 from pellucid.network.signals.stage import Signals
-from pellucid.network.signals.windows import Windows
+from pellucid.network.signals.windows import Windows, as_windows
 from pellucid.tables.options import Reading
 from pellucid.tables.recording_files import find_files
 from pellucid.tables.recording_layout import Layout
@@ -20,6 +21,7 @@ from pellucid.tables.spelling import finder
 from pellucid.tables.table import BATCH_CELLS, listed, notice
 
 _BATCH_CUTS = 4096
+_MOST_HELD = 2**25  # samples
 
 
 class WindowBatch(NamedTuple):
@@ -107,3 +109,31 @@ def _places(cuts: Sequence[Cut], rate: float | None) -> pl.DataFrame:
                     str, (np.round(numbers / rate, 6) if rate else numbers).tolist()
                 )
     return pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
+
+
+def read_windows(
+    signals: Signals,
+    head: Head,
+    path: Path | Sequence[Path],
+    reading: Reading,
+    labelled: bool | None = False,
+) -> WindowBatch:
+    """All of the windows as one batch or, if that is too large, windows evenly spaced."""
+    episodes: list[Array] = []
+    parts: list[WindowBatch] = []
+    rows, step, seen = np.zeros(0, np.intp), 1, 0
+    for batch in window_batches(signals, head, path, reading, labelled):
+        own = np.arange(-seen % step, len(batch.windows), step)
+        episodes += [batch.windows[i].copy() for i in own]
+        rows, seen = np.append(rows, own + seen), seen + len(batch.windows)
+        parts.append(batch._replace(windows=as_windows(episodes[:1])))
+        while len(rows) > 1 and sum(episode.size for episode in episodes) > _MOST_HELD:
+            episodes, rows, step = episodes[::2], rows[::2], 2 * step
+    if step > 1:
+        notice(f"The recordings are long, so one window in {step} was used.")
+    windows = replace(as_windows(episodes), channels=tuple(signals.channel_names))
+    places = pl.concat(part.places for part in parts)[rows]
+    if any(part.truth is None for part in parts):
+        return WindowBatch(windows, None, None, places)
+    y, truth = (np.concatenate([part[i] for part in parts])[rows] for i in (1, 2))
+    return WindowBatch(windows, y, truth, places)

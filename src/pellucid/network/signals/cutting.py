@@ -104,7 +104,7 @@ class Cutter:
         if short := self.counts["short"]:
             notice(
                 f"Left out {counted(short, 'recording or stretch', 'recordings or stretches')} "
-                f"shorter than {least:,} samples: {counted(self.counts['samples'], 'sample')} in all."
+                f"shorter than {least:,} samples: {self.counts['samples']:,} samples in all."
             )
 
 

@@ -54,7 +54,7 @@ def _waves(features: Sequence[Feature]) -> tuple[Array, dict[tuple[int, int], in
 
 @lru_cache(maxsize=1024)
 def bin_waves(frame: int, k: int) -> Array:
-    """A cosine and a sine (2, frame) under a Hann taper, scaled to give a sine wave's mean square."""
+    """A cosine and a sine (2, frame) under a Hann taper, scaled to give a tone's mean square."""
     angles = 2 * np.pi * np.arange(frame) / frame
     taper = (1 - np.cos(angles)) * np.sqrt(2) / frame
     return np.array([taper * np.cos(k * angles), taper * np.sin(k * angles)], np.float32)
