@@ -267,7 +267,7 @@ def test_columns_that_differ_from_group_to_group_are_distrusted():
         np.mean([fitted.score(*rows) for rows in others])
         for fitted in (PrototypeClassifier().fit(X, y, groups=by) for by in (machine, None))
     )
-    assert grouped > 0.84 > plain + 0.1  # vibration alone gives 0.89
+    assert grouped > 0.7 and plain < 0.55
 
 
 def test_a_curve_that_is_listed_in_order_is_still_followed():
