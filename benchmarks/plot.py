@@ -7,7 +7,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-PEER_NAMES = {"lightgbm": "LightGBM", "svm": "tuned SVM", "mlp": "scikit-learn MLP"}
+PEER_NAMES = {
+    "lightgbm": "LightGBM",
+    "catboost": "CatBoost",
+    "ebm": "InterpretML",
+    "svm": "tuned SVM",
+    "mlp": "scikit-learn MLP",
+}
 
 
 def main() -> None:
@@ -25,10 +31,10 @@ def main() -> None:
         axes.scatter(*point, s=55, color=colour)
         name = PEER_NAMES.get(method, f"Pellucid {method}")
         axes.annotate(name, point, (8, -3), textcoords="offset points", color=colour)
-    axes.set(xscale="log", xlim=(0.5, 200), xlabel="Size in kB, geometric mean")
+    axes.set(xscale="log", xlabel="Size in kB, geometric mean")
     axes.set(ylabel=f"Mean accuracy on {len(each.loc[method])} tables, %")
     axes.xaxis.set_major_formatter("{x:g}")
-    axes.margins(y=0.12)
+    axes.margins(x=0.2, y=0.12)
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(options.picture)
 

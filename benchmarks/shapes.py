@@ -15,7 +15,7 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 
 import pellucid
 from benchmarks.files import PROGRAM
-from pellucid.estimators.methods import ESTIMATORS
+from pellucid.estimators.methods import METHODS
 
 SHAPES = {  # rows, numbers, categories, classes
     "tiny": (40, 4, 0, 2),
@@ -69,7 +69,7 @@ def estimators(X: pd.DataFrame, targets: dict, options: argparse.Namespace) -> I
     forms = {"pandas": X, "polars": pl.from_pandas(X), "numpy": X.to_numpy()}
     for task, peer in (("classification", LGBMClassifier), ("regression", LGBMRegressor)):
         y = targets[task]
-        own = [getattr(pellucid, name)() for name in ESTIMATORS[task].values()]
+        own = [getattr(pellucid, name)() for name in METHODS[task].values()]
         for estimator in (*own, peer(reg_lambda=1, verbose=-1)):
             name, tables = type(estimator).__name__, forms
             if options.methods and name not in options.methods:
