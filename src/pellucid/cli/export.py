@@ -3,7 +3,7 @@
 import shlex
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -23,7 +23,8 @@ _TAKEN_BY = {
     "parallel": (To.VERILOG,),
     "data": (To.C_INT, To.VERILOG),
     "arduino": (To.C, To.C_INT),
-    "status": (To.ONNX,),
+    "status": (To.VERILOG, To.ONNX),
+    "part": (To.VERILOG,),
 }
 
 
@@ -47,7 +48,13 @@ def export(
     arduino: Annotated[
         bool, switch("--arduino", "Write C as an Arduino library, with an example sketch.")
     ] = False,
-    status: Annotated[bool, switch("--status", "Give ONNX an output for the status.")] = False,
+    status: Annotated[
+        bool | None, Parameter(help="Give the status: by default in Verilog, on request in ONNX.")
+    ] = None,
+    part: Annotated[
+        Literal["up5k"] | None,
+        Parameter(help="Place and route the Verilog on this FPGA, and report its clock."),
+    ] = None,
     as_json: Json = False,
     reading: Reading = Reading(),
 ) -> None:
@@ -58,8 +65,8 @@ def export(
     from pellucid.export import to_c, to_c_int, to_onnx, to_verilog
     from pellucid.network.loading import load
 
-    options = {"bits": bits, "parallel": parallel, "data": data}
-    options |= {"arduino": arduino or None, "status": status or None}
+    options: dict[str, Any] = {"bits": bits, "parallel": parallel, "data": data}
+    options |= {"arduino": arduino or None, "status": status, "part": part}
     given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
     for option in given:
         if to not in _TAKEN_BY[option]:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from pellucid.export.integer.cards import WholeCards
 from pellucid.export.integer.layers import Quantiser
-from pellucid.export.integer.reference import IntegerNetwork, Units, top
+from pellucid.export.integer.reference import IntegerNetwork, top
 from pellucid.export.integer.scaling import Scaling, choose_scaling
 from pellucid.export.integer.status import Familiarity, confidence
 from pellucid.export.probes import typical_rows
@@ -80,13 +80,7 @@ def _never_negative(integers: IntegerNetwork, head: Quantities) -> IntegerNetwor
     """Make the last layer saturate where such a target would fall below zero."""
     if not head.never_negative:
         return integers
-    layers = list(integers.layers)
-    if layers[-1].lookup:  # a curve comes after the saturation, so pass it through another layer
-        ones = np.ones(len(layers[-1].gains))
-        layers.append(
-            Units(np.diag(ones), None, 0, ones, 0 * ones, 0, -top(31) * ones, top(31) * ones)
-        )
-    last = layers.pop()
+    *layers, last = integers.ending_in_sums().layers
     lows, highs = last.lows.copy(), last.highs.copy()
     owners = np.arange(head.width).repeat(integers.groups or 1)
     for k in head.never_negative:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import force_setattr
+from msgspec.structs import force_setattr, replace
 from numpy.typing import ArrayLike
 
 from pellucid.network import file
@@ -242,6 +242,14 @@ class IntegerNetwork(Struct, frozen=True, eq=False):
             raise ValueError("A regression model has no classes or probabilities.")
         return self.confidence(self.outputs(integers))
 
+    def ending_in_sums(self) -> "IntegerNetwork":
+        """The same network, with a layer that passes a closing activation's values through."""
+        if not self.layers[-1].lookup:
+            return self
+        ones = np.ones(len(self.layers[-1].gains))
+        through = Units(np.diag(ones), None, 0, ones, 0 * ones, 0, -top(31) * ones, top(31) * ones)
+        return replace(self, layers=(*self.layers, through))
+
     def _block(self, x: Array) -> Array:
         for units in self.layers:
             x = units(x)
@@ -254,7 +262,7 @@ class IntegerNetwork(Struct, frozen=True, eq=False):
             case Curve(_, knots, values, fill):
                 return np.where(x == self.gap, int(fill), follow(x, knots, values, self.input_bits))
             case Flag(_, code):
-                return self.one * (x == (self.gap if code == GAP else code))
+                return np.where(x == (self.gap if code == GAP else code), self.one, 0)
             case Step(_, limit, above, fill):
                 return self.one * np.where(x == self.gap, fill, (x > limit) == above)
             case Lookup(_, values, fill):

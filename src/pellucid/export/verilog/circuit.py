@@ -1,218 +1,247 @@
-"""An integer network as a chain of circuits: what each one's memories hold, and its cycles."""
+"""An integer network as one circuit, whose multipliers serve every layer and the status in turn."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from pellucid.export.integer.reference import Bounds, IntegerNetwork, Units, slopes, top
-from pellucid.network.coding import GAP, Curve, Input
-from pellucid.network.layers import Array
+from pellucid.export.integer.reference import IntegerNetwork, top
+from pellucid.export.verilog import phases
+from pellucid.export.verilog.phases import CYCLES_A_RESULT, LIMB, Curves, Layer, Piece, Settings
+from pellucid.export.verilog.tables import Field, Table, Wire, block_rams, index_bits, literal
 
-_SKIP, _TAKE, _FOLLOW = range(3)  # the steps of `Curves`, as the template numbers them
-
-
-class Field(NamedTuple):
-    """A part of each word in a memory. It holds one number, or one for each lane."""
-
-    values: Array  # (words, lanes)
-    bits: int
-    signed: bool
-
-    @classmethod
-    def of(cls, values: Array | Sequence[float], bits: int = 1, signed: bool = False) -> "Field":
-        """As wide as the values need, and no narrower than `bits`."""
-        array = np.array(values, np.int64).reshape(len(values), -1)
-        signed = signed or bool(array.min() < 0)
-        return cls(array, max(bits, int(np.abs(array).max()).bit_length() + signed), signed)
-
-    def literals(self, word: int) -> str:
-        """The lanes from last to first, so that lane 0 takes the lowest bits."""
-        base = "sd" if self.signed else "d"
-        numbers = self.values[word, ::-1].tolist()
-        return ", ".join(f"{'-' * (n < 0)}{self.bits}'{base}{abs(n)}" for n in numbers)
+# The cycles of the templates' pipelines, their multipliers aside.
+_TO_FIRST_CURVE, _TO_FIRST_SUM, _SCALING, _CHOOSING = 6, 16, 7, 6
+_SIGNED = ("centre", "kept", "bias", "shifted", "low", "high")
 
 
-Memory = Mapping[str, Field]
+class Multiplier(NamedTuple):
+    """Of unsigned numbers, a limb by a limb in each DSP block."""
 
-
-def index_bits(count: int) -> int:
-    return max(1, (count - 1).bit_length())
-
-
-class Curves(NamedTuple):
-    """Takes numbers one at a time, and gives each of their curves' values."""
-
-    in_bits: int
-    out_bits: int
-    steps: Memory
-    segments: Memory
-    halvings: int  # of the search for a segment
+    a_bits: int
+    b_bits: int
 
     @property
-    def cycles_each(self) -> int:
-        return self.halvings + 4
+    def limbs(self) -> tuple[list[int], list[int]]:
+        """The widths of each operand's limbs, lowest first."""
+        a, b = ([min(LIMB, bits - low) for low in range(0, bits, LIMB)] for bits in self)
+        return a, b
+
+    @property
+    def dsp_blocks(self) -> int:
+        a, b = self.limbs
+        return len(a) * len(b)
 
     @property
     def cycles(self) -> int:
-        following = self.steps["action"].values == _FOLLOW
-        return int(np.where(following, self.cycles_each, 1).sum())
+        return 2 + sum(len(limbs) > 1 for limbs in self.limbs)
 
 
-class _Line(NamedTuple):
-    """Like a `Curve`, but it may fall."""
+class Circuit:
+    """The phases of a row, numbered from 1, and the widths that serve them all.
 
-    column: int
-    knots: tuple[float, ...]
-    values: tuple[float, ...]
-    fill: float = 0
+    The memory of signals holds the row, and then two areas that the phases write by turns.
+    """
 
+    def __init__(self, integers: IntegerNetwork, parallel: int) -> None:
+        self.integers, self.parallel = integers, parallel
+        self.networks = {"The answer": integers.ending_in_sums()}
+        if integers.guard:  # first, so that the answer's scores need not wait for it
+            self.networks = {"The status": integers.guard.familiarity, **self.networks}
+        self.all_units = [units for network in self.networks.values() for units in network.layers]
+        self.factors = sorted({x for units in self.all_units for x in phases.factors_of(units)})
+        self.squares = any(factor.squared for factor in self.factors)
+        self.lanes = max(phases.lanes_for(units, parallel) for units in self.all_units)
+        self.areas = [len(integers.scales), len(integers.scales) + self._area_size(0)]
+        self.n_signals = self.areas[1] + self._area_size(1)
+        self.phases: dict[int, Curves | Layer] = {}
+        self.status_phase = 0  # whose results add up to the familiarity
+        for title, network in self.networks.items():
+            self.status_phase = len(self.phases)
+            self._add_phases(title, network)
+        self.curves = {i: x for i, x in self.phases.items() if isinstance(x, Curves)}
+        self.layers = {i: x for i, x in self.phases.items() if isinstance(x, Layer)}
+        self.searches, self.pieces = self._curve_tables()
 
-def _line(coded: Input, one: int) -> _Line:
-    """A flag is a curve with a single peak, or one that only a gap raises."""
-    if isinstance(coded, Curve):
-        return _Line(coded.column, coded.knots, coded.values, coded.fill)
-    if coded.code == GAP:
-        return _Line(coded.column, (0, 1), (0, 0), one)
-    return _Line(coded.column, (coded.code - 1, coded.code, coded.code + 1), (0, one, 0))
+    def _area_size(self, area: int) -> int:
+        sizes = [0]
+        for network in self.networks.values():
+            widths = [len(x.gains) + phases.lanes_for(x, self.parallel) - 1 for x in network.layers]
+            sizes += [len(network.inputs), *widths[:-1]][area::2]
+        return max(sizes)
 
+    def _add_phases(self, title: str, network: IntegerNetwork) -> None:
+        def add(phase: Curves | Layer) -> None:
+            self.phases[len(self.phases) + 1] = phase
 
-def _curves(curves: Sequence[_Line], n_in: int, in_bits: int, out_bits: int) -> Curves:
-    """The curves come in the order of their columns. No value leaves before the last is taken."""
-    places: dict[tuple[tuple[float, ...], ...], tuple[int, int]] = {}
-    segments: list[tuple[int, int, int]] = []
-    steps, taken = [], 0
-    for curve in curves:
-        if (shape := (curve.knots, curve.values)) not in places:
-            knots, values = np.array(shape, np.int64)
-            places[shape] = (len(segments), len(segments) + len(knots) - 1)
-            segments += zip(knots, values, slopes(knots, values, in_bits), strict=True)
-        if curve.column >= taken:
-            after = n_in - curve.column - 1 if curve.column == curves[-1].column else 0
-            actions = [_SKIP] * (curve.column - taken) + [_TAKE] + [_SKIP] * after
-            steps += [(action, 0, 0, 0) for action in actions]
-            taken = curve.column + 1
-        steps.append((_FOLLOW, *places[shape], int(curve.fill)))
-    action, first, last, fill = np.array(steps).T
-    knot, value, slope = np.array(segments).T
-    address = index_bits(len(segments))
-    return Curves(
-        in_bits,
-        out_bits,
-        {
-            "action": Field.of(action, 2),
-            "first": Field.of(first, address),
-            "last": Field.of(last, address),
-            "fill": Field.of(fill, out_bits, True),
-        },
-        {
-            "knot": Field.of(knot, in_bits, True),
-            "value": Field.of(value, out_bits, True),
+        add(phases.input_curves(f"{title}: input coding", network, self.areas[0]))
+        for i, (units, bounds) in enumerate(zip(network.layers, network.bounds(), strict=True)):
+            last, writes = i + 1 == len(network.layers), self.areas[(i + 1) % 2]
+            place = phases.Place(
+                phase=len(self.phases) + 1,
+                reads=self.areas[i % 2],
+                writes=None if last else writes,
+                groups=network.groups if last else (),
+            )
+            kind = "weighted sums" if units.centres is None else "squared distances"
+            about = f"{title}: {kind}, {units.weights.shape[1]} in and {len(units.gains)} out"
+            lanes = phases.lanes_for(units, self.parallel)
+            add(phases.layer(about, units, bounds, place, lanes, self.factors))
+            if units.lookup:
+                add(phases.activation_curves(f"{title}: their activation", units, writes))
+
+    def _curve_tables(self) -> tuple[Table, Table]:
+        """Every search in its turn, and the pieces of each distinct curve."""
+        firsts: dict[tuple[Piece, ...], int] = {}
+        pieces: list[Piece] = []
+        rows = []
+        for phase in self.curves.values():
+            for i, search in enumerate(phase.searches, 1):
+                if search.pieces not in firsts:
+                    firsts[search.pieces] = len(pieces)
+                    pieces += search.pieces
+                first, stride = firsts[search.pieces], 1 << (search.halvings - 1)
+                last, ends = first + len(search.pieces) - 1, i == len(phase.searches)
+                rows.append((search.source, first, last, stride, search.fill, ends))
+        source, first, last, stride, fill, ends = np.array(rows).T
+        beyond = max(0, int((first + 2 * stride).max()) - len(pieces))  # that a search may look at
+        knot, value, slope = np.array(pieces + pieces[-1:] * beyond).T
+        place = index_bits(len(knot))
+        height = Field.of(np.append(value, fill), signed=True).bits
+        signal = max(height, self.integers.input_bits, *(x.shift for x in self.curves.values()))
+        searches = {
+            "source": Field.of(source, index_bits(self.n_signals)),
+            "first": Field.of(first, place),
+            "last": Field.of(last, place),
+            "stride": Field.of(stride, place),
+            "fill": Field.of(fill, height, signed=True),
+            "ends": Field.of(ends),
+        }
+        shapes = {
+            "knot": Field.of(knot, signal, signed=True),
+            "value": Field.of(value, height, signed=True),
             "falls": Field.of(slope < 0),
             "slope": Field.of(np.abs(slope)),
-        },
-        int((last - first).max()).bit_length(),
-    )
-
-
-class Layer(NamedTuple):
-    """Works on `lanes` units at a time: a batch. Each cycle, they all read the same input."""
-
-    units: Units
-    lanes: int
-    out_bits: int
-    sum_bits: int
-    value_bits: int
-    links: Memory
-    batches: Memory
-    activation: Curves | None
+        }
+        return Table("searches", searches, "load"), Table("pieces", shapes)
 
     @property
-    def term_cycles(self) -> int:
-        """From an input to its term of the sum."""
-        return 1 if self.units.centres is None else 3
-
-    def cycles(self, chooses: bool) -> int:
-        """From its last input to its last output, which is a whole batch if it `chooses`."""
-        each = self.activation.cycles_each + 1 if self.activation else 1
-        drain = 1 if chooses else self.lanes * each + (self.lanes > 1)
-        ends = np.flatnonzero(self.links["last"].values)
-        return int(ends[0] + np.diff(ends).clip(drain).sum() + self.term_cycles + 5 + drain)
-
-
-def _batched(per_unit: Array, lanes: int) -> Array:
-    """(batches, lanes, ...). Spare lanes repeat the last unit."""
-    spare = per_unit[-1:].repeat(-len(per_unit) % lanes, 0)
-    return np.concatenate([per_unit, spare]).reshape(-1, lanes, *per_unit.shape[1:])
-
-
-def _layer(
-    units: Units, bounds: Bounds, order: Array, parallel: int, bits: int, last: bool
-) -> Layer:
-    """Its inputs arrive in this `order`."""
-    n_units = len(units.gains)
-    lanes = -(-n_units // -(-n_units // parallel))  # no more than that many batches need
-    weights = _batched(np.broadcast_to(units.weights[:, order], (n_units, len(order))), lanes)
-    linked: Array = np.count_nonzero(weights, axis=1) > 0
-    linked[~linked.any(1), 0] = True
-    batch, source = np.argwhere(linked).T
-    links = {
-        "first": Field.of(np.diff(batch, prepend=-1)),
-        "last": Field.of(np.diff(batch, append=len(linked))),
-        "source": Field.of(source, index_bits(len(order))),
-        "weight": Field.of(weights[batch, :, source], 2, units.centres is None),
-    }
-    if units.centres is not None:
-        centres = _batched(units.centres[:, order], lanes)
-        links["centre"] = Field.of(centres[batch, :, source], bits, True)
-
-    out_bits, activation = 32 if last else bits, None
-    if lookup := units.lookup:
-        out_bits, ends = lookup.bits, (-top(bits), top(bits))
-        lines = [
-            _Line(k, *(lookup.knots, lookup.values) if k in range(*lookup.span) else (ends, ends))
-            for k in range(n_units)
-        ]
-        activation = _curves(lines, n_units, out_bits, bits)
-    term_bits = links["weight"].bits + bits * (1 if units.centres is None else 2)
-    sum_bits = max(bounds.sum.bit_length() + 1, units.drop + 2, term_bits)
-    gain = Field.of(_batched(units.gains, lanes))
-    value_bits = max(bounds.value.bit_length() + 1, out_bits, sum_bits - units.drop, gain.bits + 1)
-    batches = {
-        "gain": gain,
-        "bias": Field.of(_batched(units.biases + units.half, lanes), value_bits, True),
-        "low": Field.of(_batched(units.lows, lanes), value_bits, True),
-        "high": Field.of(_batched(units.highs, lanes), value_bits, True),
-    }
-    return Layer(units, lanes, out_bits, sum_bits, value_bits, links, batches, activation)
-
-
-class Circuit(NamedTuple):
-    coding: Curves
-    layers: list[Layer]
-    classes: Memory | None  # of the units that the closing tree compares at a time
+    def signal_bits(self) -> int:
+        """Of the memory. Its lowest number marks a gap."""
+        return self.pieces.fields["knot"].bits
 
     @property
-    def cycles(self) -> int:
-        """At most this many from a row's first column to its answer, if nothing waits."""
-        *hidden, last = self.layers
-        closing = last.cycles(bool(self.classes) and not last.activation) + 2 * bool(self.classes)
-        return self.coding.cycles + sum(layer.cycles(False) for layer in hidden) + closing
+    def x_bits(self) -> int:
+        """Of a signal that a layer reads."""
+        widths = (min(LIMB, network.bits) for network in self.networks.values())
+        return max(self.pieces.fields["value"].bits, *widths)
+
+    @property
+    def sum_bits(self) -> int:
+        return max(LIMB, *(layer.sum_bits for layer in self.layers.values()))
+
+    @property
+    def value_bits(self) -> int:
+        return max(self.bits("bias"), *(layer.value_bits for layer in self.layers.values()))
+
+    @property
+    def square(self) -> Multiplier:
+        return Multiplier(min(LIMB, self.x_bits), min(LIMB, self.x_bits))
+
+    def factor_wires(self) -> Iterator[Wire]:
+        """What each of `factors` is in a lane. A weight's high half only meets short signals."""
+        bits = self.square.a_bits
+        for squared, shift in self.factors:
+            if squared:
+                yield Wire(f"square[{2 * bits - 1}:{shift}]", 2 * bits - shift)
+            elif shift:
+                yield Wire(f"{{late_gap[{bits - 1}:0], {shift}'d0}}", bits + shift)
+            else:
+                yield Wire("late_gap", self.x_bits)
+
+    @property
+    def weigh(self) -> Multiplier:
+        return Multiplier(max(wire.bits for wire in self.factor_wires()), self.bits("weight"))
+
+    @property
+    def scale(self) -> Multiplier:
+        return Multiplier(max(self.bits("kept"), self.signal_bits), self.bits("gain"))
+
+    @cached_property
+    def settings(self) -> dict[int, Settings]:
+        """What each phase chooses for the shared parts. One that it leaves out does not matter."""
+        found = {i: layer.settings for i, layer in self.layers.items()}
+        height = self.pieces.fields["value"].bits
+        for i, curves in self.curves.items():
+            shift = curves.shift
+            bias = f"{{late_height, 1'b1, {shift - 1}'d0}}"
+            found[i] = {
+                "stores": 1,
+                "writes": curves.writes,
+                "results": len(curves.searches) - 1,
+                "gain": Wire("slope", self.pieces.fields["slope"].bits),
+                "bias": Wire(bias, height + shift, f"late_height[{height - 1}]"),
+                "shifted": Wire.signed("value", height + shift, shift),
+                "low": -top(height),
+                "high": top(height),
+                "negates": 0,
+                "opens": 0,
+                "closes": 0,
+            }
+        return dict(sorted(found.items()))
+
+    def bits(self, *kinds: str) -> int:
+        """The width that holds these settings in every phase and lane."""
+        widths = [1]
+        for settings in self.settings.values():
+            for key, value in settings.items():
+                if (kind := key.rstrip("0123456789")) in kinds:
+                    widths.append(
+                        value.bits
+                        if isinstance(value, Wire)
+                        else value.bit_length() + (kind in _SIGNED)
+                    )
+        return max(widths)
+
+    def select(self, key: str, bits: int) -> str:
+        """A Verilog expression for the setting in the current phase."""
+        users: dict[str, list[int]] = {}
+        for i, settings in self.settings.items():
+            if key in settings:
+                value = settings[key]
+                text = value.widened(bits) if isinstance(value, Wire) else literal(value, bits)
+                users.setdefault(text, []).append(i)
+        zero = literal(0, bits)
+        if len(users) <= 1:
+            return next(iter(users), zero)
+        options = [f"({any_phase(own)} ? {x} : {zero})" for x, own in users.items() if x != zero]
+        return "\n            | ".join(options)
+
+    @property
+    def tables(self) -> list[Table]:
+        return [table for layer in self.layers.values() for table in layer.tables]
+
+    @property
+    def dsp_blocks(self) -> int:
+        return self.lanes * (self.squares + self.weigh.dsp_blocks) + self.scale.dsp_blocks
+
+    @property
+    def block_rams(self) -> int:
+        tables = sum(table.block_rams for table in (*self.tables, self.searches, self.pieces))
+        return tables + block_rams(self.n_signals, self.signal_bits)
+
+    def cycles(self, n_answers: int) -> int:
+        """From a row's first column to its last answer, if nothing waits."""
+        cycles = len(self.integers.scales) + _CHOOSING + n_answers
+        cycles += len(self.phases) * (_SCALING + self.scale.cycles)
+        for curves in self.curves.values():
+            cycles += _TO_FIRST_CURVE + sum(2 * search.halvings + 2 for search in curves.searches)
+        for layer in self.layers.values():
+            leaving = CYCLES_A_RESULT * (layer.lanes - 1)
+            cycles += _TO_FIRST_SUM + self.weigh.cycles + layer.n_links + leaving
+        return cycles
 
 
-def circuit(integers: IntegerNetwork, classifies: bool, parallel: int) -> Circuit:
-    if integers.groups and not classifies:
-        raise ValueError("Verilog cannot hold a group minimum in regression; export to c-int.")
-    order = np.argsort([coded.column for coded in integers.inputs], kind="stable")
-    lines = [_line(integers.inputs[j], integers.one) for j in order]
-    coding = _curves(lines, len(integers.scales), integers.input_bits, integers.bits)
-    layers = []
-    for units, bounds in zip(integers.layers, integers.bounds(), strict=True):
-        last = units is integers.layers[-1]
-        layers.append(_layer(units, bounds, order, parallel, integers.bits, last))
-        order = np.arange(len(units.gains))
-    if not classifies:
-        return Circuit(coding, layers, None)
-    owners = np.arange(len(integers.groups)).repeat(integers.groups) if integers.groups else order
-    lanes = 1 if layers[-1].activation else layers[-1].lanes
-    return Circuit(coding, layers, {"classes": Field.of(_batched(owners, lanes))})
+def any_phase(numbers: Iterable[int]) -> str:
+    return " || ".join(f"phase[{i}]" for i in numbers)
