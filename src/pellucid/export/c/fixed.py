@@ -10,6 +10,7 @@ from pellucid.export.bundle import Check, Export, shift_notices
 from pellucid.export.c import loops
 from pellucid.export.c.arduino import as_library
 from pellucid.export.c.cards import CCard, integer_cards
+from pellucid.export.c.ordering import ordered_integers
 from pellucid.export.c.tables import CTable, c_tables, flash_bytes
 from pellucid.export.integer.agreement import accepted
 from pellucid.export.integer.cards import WholeCards
@@ -30,6 +31,7 @@ from pellucid.network.layers import Array
 from pellucid.network.model import Model, as_model
 from pellucid.network.packed import Table, Tables, pack_inputs, pack_links
 
+_WRITTEN_OUT = 22  # links, of about 11 bytes each on a Cortex-M4
 _TYPES = (np.uint8, np.int8, np.uint16, np.int16, np.uint32, np.int32)
 
 
@@ -102,6 +104,12 @@ class _Plan(NamedTuple):
     def flash_bytes(self) -> int:
         return flash_bytes(self.coding.tables, *(step.tables for step in self.steps))
 
+    @property
+    def spare_bytes(self) -> int:
+        """The inputs' slopes, if one division of 32 bits can take the place of each."""
+        slopes = self.coding.tables.get("slopes")
+        return slopes.table.stored.nbytes if slopes and self.integers.input_bits == 16 else 0
+
 
 def _can_give_up(units: Units) -> bool:
     """A distance only grows, so a unit that is behind stays so if all are finished alike."""
@@ -112,17 +120,19 @@ def _can_give_up(units: Units) -> bool:
 def _plan(prefix: str, integers: IntegerNetwork) -> _Plan:
     layers = integers.layers
     arrays = [*("ab"[i % 2] for i in range(len(layers))), "out"]
-    busy = loops.busy_layers([len(units.gains) * units.weights.shape[1] for units in layers])
+    symbols, bounds = [f"{prefix}_layer{i + 1}" for i in range(len(layers))], integers.bounds()
+    layouts = []
+    for symbol, units, own in zip(symbols, layers, bounds, strict=True):
+        packed = _pack_units(units, own)
+        if integers.groups and units is layers[-1]:
+            packed["sizes"] = _whole(integers.groups)
+        pruned, n_in = "sizes" in packed and _can_give_up(units), units.weights.shape[1]
+        layouts.append(loops.Layout(c_tables(symbol, packed), n_in, len(units.gains), pruned))
     steps: list[_Step] = []
     buffers: dict[str, int] = {}
-    for i, (units, bounds) in enumerate(zip(layers, integers.bounds(), strict=True)):
-        symbol, packed = f"{prefix}_layer{i + 1}", _pack_units(units, bounds)
-        (reads, writes), n_in = arrays[i : i + 2], units.weights.shape[1]
-        if integers.groups and writes == "out":
-            packed["sizes"] = _whole(integers.groups)
-        tables, pruned = c_tables(symbol, packed), "sizes" in packed and _can_give_up(units)
-        links = loops.links(tables, n_in, busy[i], pruned)
-        steps.append(_Step(symbol, units, bounds, tables, links, pruned, reads, writes))
+    for i, links in enumerate(loops.unroll(layouts, _WRITTEN_OUT)):
+        (tables, n_in, _, pruned), (reads, writes) = layouts[i], arrays[i : i + 2]
+        steps.append(_Step(symbols[i], layers[i], bounds[i], tables, links, pruned, reads, writes))
         buffers[reads] = max(n_in, buffers.get(reads, 0))
     curves = [coded for coded in integers.inputs if isinstance(coded, Curve)]
     inputs = pack_inputs(integers.inputs, _whole) | _pack_slopes(curves, integers.input_bits)
@@ -138,7 +148,7 @@ def _markers(integers: IntegerNetwork) -> dict[int, tuple[str, ...]]:
 
 
 def table_bytes(integers: IntegerNetwork) -> int:
-    """The constant data that an answer needs."""
+    """The constant data that an answer needs on a chip that cannot divide."""
     return _plan("model", integers).flash_bytes
 
 
@@ -177,9 +187,11 @@ def to_c_int(
     """
     model, name = as_model(model), export_name(name)
     integers = quantise(model, bits)
-    agreement, plan = accepted(model, integers, X), _plan(name, integers)
+    agreement, plan = accepted(model, integers, X), _plan(name, ordered_integers(model, integers))
     flash = plan.flash_bytes
     summary = [f"Flash: {flash:,} bytes of tables, plus code."]
+    if plan.spare_bytes:
+        summary[0] += f" A chip that can divide leaves {plan.spare_bytes:,} of them out."
     if WholeCards.suits(model) and integers.bits == 32:
         cards = integer_cards(model, name, _markers(integers), integers)
         plan = plan._replace(steps=[], buffers={}, cards=cards)

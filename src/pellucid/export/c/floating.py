@@ -9,6 +9,7 @@ from pellucid.export.bundle import Check, Export, shift_notices
 from pellucid.export.c import loops
 from pellucid.export.c.arduino import as_library
 from pellucid.export.c.cards import CCard, float_cards
+from pellucid.export.c.ordering import ordered
 from pellucid.export.c.tables import CTable, c_tables
 from pellucid.export.integer.cards import WholeCards
 from pellucid.export.names import export_name, quoted
@@ -20,6 +21,9 @@ from pellucid.network.layers import Activation, Array, Dense, Distance, GroupMin
 from pellucid.network.model import Model, as_model
 from pellucid.network.packed import Table, network_bytes, pack_inputs, pack_layer
 
+_WRITTEN_OUT = 14  # links, of about 20 bytes each on a Cortex-M4
+_SAVED_BY_EXP = 27  # links that fit where the C library's larger `expf` would have been
+_EXPONENTIAL = ("sigmoid", "tanh", "gaussian")
 _FOLDED = 2.0**-24, 2.0**24  # a table's step is folded into its inputs only within these
 
 
@@ -54,11 +58,7 @@ class _Plan(NamedTuple):
     @property
     def pruned(self) -> bool:
         """Whether the last step can give up on clusters of any class that have lost."""
-        return bool(self.steps) and _is_nearest(self.steps[-1].kind, self.steps[-1].tables)
-
-
-def _is_nearest(kind: str, tables: dict[str, CTable]) -> bool:
-    return kind == "Distance" and "sizes" in tables
+        return bool(self.steps) and {"centres", "sizes"} <= self.steps[-1].tables.keys()
 
 
 def _fused(layers: tuple[Layer, ...]) -> list[list[int]]:
@@ -94,14 +94,18 @@ def _plan(prefix: str, network: Network, model: Model) -> _Plan:
     coded = writes = next(arrays)
     sizes, inputs, readers = {coded: widths[0]}, pack_inputs(network.inputs), (*layers, None)
     units = [_unit(inputs["values"], readers[0])]
-    busy = loops.busy_layers([widths[own[0]] * widths[own[0] + 1] for own in fused])
+    symbols, layouts = [f"{prefix}_layer{i + 1}" for i in range(len(fused))], []
+    for symbol, own in zip(symbols, fused, strict=True):
+        tables = c_tables(symbol, pack_layer(layers[own[0]]) | pack_layer(layers[own[-1]]))
+        pruned = "centres" in tables and "sizes" in tables
+        layouts.append(loops.Layout(tables, *widths[own[0] : own[0] + 2], pruned))
+    smooth = any(isinstance(x, Activation) and x.kind in _EXPONENTIAL for x in layers)
+    unrolled = loops.unroll(layouts, _WRITTEN_OUT + (_SAVED_BY_EXP if smooth else 0))
     steps = []
-    for number, own in enumerate(fused):
+    for symbol, own, (tables, *_), links in zip(symbols, fused, layouts, unrolled, strict=True):
         layer, last = layers[own[0]], layers[own[-1]]
-        symbol, kind = f"{prefix}_layer{number + 1}", type(layer).__name__
+        kind = type(layer).__name__
         reads, writes = writes, writes if isinstance(layer, Activation) else next(arrays)
-        tables = c_tables(symbol, pack_layer(layer) | pack_layer(last))
-        links = loops.links(tables, widths[own[0]], busy[number], _is_nearest(kind, tables))
         units.append(_unit(last, readers[own[-1] + 1]))
         activation, n_out = last if isinstance(last, Activation) else None, widths[own[-1] + 1]
         steps.append(
@@ -187,7 +191,7 @@ def to_c(model: object, name: str = "model", arduino: bool = False) -> Export:
     ['pump.h', 'pump.c', 'pump.c.check.json']
     """
     model, name = as_model(model), export_name(name)
-    head, plan = model.head, _plan(name, model.network, model)
+    head, plan = model.head, _plan(name, ordered(model), model)
     guard = _plan(f"{name}_familiarity", model.guard.familiarity, model) if model.guard else None
     ram = 4 * (sum(plan.buffers.values()) + head.width)
     figures = {"flash_bytes": model.size_bytes, "ram_bytes": ram}

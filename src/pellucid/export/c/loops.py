@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from pellucid.export.c.tables import CTable, c_tables
 from pellucid.network.coding import Curve, Input
 from pellucid.network.packed import Tables
 
-# Links written out in a loop's body. More saves instructions, and takes about 20 bytes a link.
-_IN_A_SUM, _IN_A_DISTANCE, _BETWEEN_CHECKS, _IN_A_QUIET_LAYER = 8, 4, 2, 2
-_BUSY_LAYERS = 2  # only the largest few are worth the flash
 _LONG_CURVE = 7  # knots, from which it pays to try the middle one first
+_MOST_UNROLLED = 8  # links in one turn of a loop; more would save almost nothing
+_BETWEEN_CHECKS = 2  # links that a unit adds before it asks again whether it has lost
+_BEFORE_LOSING = 5  # links that such a unit usually adds in all
+_CROWDED = 0.45  # the share of set bits from which testing each beats looking for the next
 
 
 class Coding(NamedTuple):
@@ -40,10 +43,15 @@ def coding(
 
 
 class Links(NamedTuple):
-    """How a unit finds its links, as `network.packed.pack_links` laid them out."""
+    """How a unit goes through its links, as `network.packed.pack_links` laid them out.
+
+    In a whole row, the first `head` links are written out, and a loop takes `unrolled` at a turn.
+    In masks, `unrolled` bits are tested at a turn or, if it is 1, each turn finds the next set bit.
+    """
 
     tables: dict[str, CTable]  # each with a cursor of its own name
     n_in: int
+    head: int
     unrolled: int
 
     @property
@@ -53,27 +61,58 @@ class Links(NamedTuple):
         return [self.tables[key] for key in keys if key in self.tables and self.tables[key].varies]
 
 
-def links(tables: dict[str, CTable], n_in: int, busy: bool, pruned: bool) -> Links:
-    """A `pruned` unit checks after each turn of its loop whether it has lost."""
-    if "masks" in tables:
-        unrolled = 2 * _BETWEEN_CHECKS if pruned else 8 if busy else _IN_A_QUIET_LAYER
-    elif pruned:
-        unrolled = min(n_in, _BETWEEN_CHECKS)
-    else:
-        most = _IN_A_SUM if "weights" in tables else _IN_A_DISTANCE
-        unrolled = _unrolled(n_in, most if busy else _IN_A_QUIET_LAYER)
-    return Links({key: table.walked(key) for key, table in tables.items()}, n_in, unrolled)
+class Layout(NamedTuple):
+    tables: dict[str, CTable]
+    n_in: int
+    n_units: int
+    pruned: bool  # whether a unit gives up once it cannot be the least
+
+    @property
+    def work(self) -> int:
+        """Roughly, in the time of a weighted link."""
+        if "centres" not in self.tables:
+            return self.n_units * self.n_in if "weights" in self.tables else 0
+        return 2 * self.n_units * (min(self.n_in, _BEFORE_LOSING) if self.pruned else self.n_in)
 
 
-def _unrolled(n_in: int, most: int) -> int:
-    """The links that are left over are written out too, so a count that leaves few is better."""
+def unroll(layouts: Sequence[Layout], allowance: float) -> list[Links]:
+    """Write out about `allowance` weighted links in all, most of them in the busiest layers.
+
+    A link that is written out saves a loop's instructions and costs flash; a distance's, twice.
+    """
+    found, work = {}, sum(layout.work**0.5 for layout in layouts)
+    for i in sorted(range(len(layouts)), key=lambda i: layouts[i].work):
+        layout = layouts[i]
+        price = 2 if "centres" in layout.tables else 1
+        share = allowance * layout.work**0.5 / work if layout.work else 0
+        head, unrolled = _shape(layout, max(1, round(share / price)))
+        walked = {key: table.walked(key) for key, table in layout.tables.items()}
+        found[i] = Links(walked, layout.n_in, head, unrolled)
+        allowance -= price * (head + unrolled * (head < layout.n_in)) if layout.work else 0
+        work -= layout.work**0.5
+    return [found[i] for i in range(len(layouts))]
+
+
+def _shape(layout: Layout, most: int) -> tuple[int, int]:
+    """The head and the turn that write out about `most` links."""
+    n_in, masks = layout.n_in, layout.tables.get("masks")
+    if masks and layout.pruned:
+        return 0, 2 * _BETWEEN_CHECKS
+    if masks:
+        crowded = np.unpackbits(masks.table.stored).sum() >= _CROWDED * layout.n_units * n_in
+        return 0, 8 if crowded and most >= 6 else 1
+    if "sources" in layout.tables:
+        return 0, 1
+    if layout.pruned:
+        head = max(0, most - _BETWEEN_CHECKS)
+        head = (
+            n_in
+            if n_in <= max(most, _BETWEEN_CHECKS)
+            else abs(head - (n_in - head) % _BETWEEN_CHECKS)
+        )
+        return head, _BETWEEN_CHECKS
     if n_in <= most + 1:
-        return n_in
-    counts = range(most // 2, most + 2)
-    return max((n for n in counts if n + n_in % n <= most + 1), default=most)
-
-
-def busy_layers(cells: Sequence[int]) -> list[bool]:
-    """From each layer's units times its inputs."""
-    largest = sorted(range(len(cells)), key=lambda i: -cells[i])[:_BUSY_LAYERS]
-    return [i in largest for i in range(len(cells))]
+        return n_in, 1
+    turns = range(1, min(most, _MOST_UNROLLED) + 2)
+    unrolled = max(turn for turn in turns if turn + n_in % turn <= most + 1)
+    return n_in % unrolled, unrolled
