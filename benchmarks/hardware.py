@@ -1,51 +1,53 @@
-"""The exports: agreement with Python, accuracy in integers, flash beside emlearn, and iCE40 cells.
+"""The exports: agreement with Python, their cost on emulated chips, and emlearn beside them.
 
-No figure depends on timing. Instructions are counted in QEMU, and cycles by the test bench.
+No figure depends on timing: QEMU counts instructions, and simavr counts cycles.
 """
 
 import argparse
 import re
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import accuracy_score, r2_score
 
-import pellucid
 from benchmarks.tables import Split, Table, load_tables
 from pellucid import Model, export
-from pellucid.estimators.methods import ESTIMATORS
+from pellucid.estimators.methods import METHODS, make_estimator
 from pellucid.export.integer.agreement import agreement
-from pellucid.export.verify import cortex
+from pellucid.export.verify.chips import CHIPS
 from pellucid.export.verify.tools import call
 
 VARIED = ["ai4i", "dry_bean", "letter", "magic", "satimage", "thyroid", "vehicle", "wall_robot"]
-METHODS = ["prototype", "rbf", "perceptron"]
-SYNTHESISED = ["ai4i", "satimage", "thyroid"]
+MAKERS = {"float": export.to_c, "integer": export.to_c_int}
+M4 = CHIPS["cortex-m4"]
 SIMULATED_CYCLES = 20_000  # for each table and width; C and ONNX run every test row
+EMULATED_ROWS = 100
+CARD_LINES, CARD_CLASSES = 25, 8  # a scorecard suits no more classes than this
 
 
-def fit(table: Table, train: np.ndarray, method: str, max_bytes: int | None = None) -> Model:
-    estimator = getattr(pellucid, ESTIMATORS[table.task][method])(max_bytes=max_bytes)
+def fit(table: Table, train: np.ndarray, method: str, **settings: object) -> Model:
+    estimator = make_estimator(method, table.task, **settings)
     return estimator.fit(table.X.iloc[train], table.y[train]).model_
 
 
-def verified(made: export.Export, X: pd.DataFrame, cortex_m: bool = False) -> export.Verdict:
+def verified(made: export.Export, X: pd.DataFrame, chip: str | None = None) -> export.Verdict:
     with tempfile.TemporaryDirectory() as folder:
         made.write(folder)
-        (verdict,) = export.verify(folder, X, cortex_m)
+        (verdict,) = export.verify(folder, X, chip=chip)
     return verdict
 
 
-def linked(model: Model) -> tuple[int, int]:
-    """The float export's flash on a Cortex-M4, and the constant data within it."""
+def linked(made: export.Export) -> tuple[int, int]:
+    """An answer's flash on a Cortex-M4, and the constant data within it."""
     with tempfile.TemporaryDirectory() as folder:
-        export.to_c(model).write(folder)
-        flash = cortex.flash_bytes(folder, "model_predict", "model.c")
-        sections = call(folder, "arm-none-eabi-size", "-A", "alone.elf")
-    return flash, int(re.search(r"\.rodata +(\d+)", sections)[1])
+        made.write(folder)
+        flash = M4.flash_bytes(folder, ["model_predict"], "-DMODEL_ANSWER_ONLY", "model.c")
+        constants = re.search(r"\.rodata +(\d+)", call(folder, M4.tool("size"), "-A", "alone.elf"))
+    return flash, int(constants[1]) if constants else 0
 
 
 def score(model: Model, outputs: np.ndarray, y: np.ndarray) -> float:
@@ -64,7 +66,7 @@ def one_fold(model: Model, X: pd.DataFrame, y: np.ndarray, first: bool) -> dict:
         "integer failures": 0,
         "Verilog rows": 0,
         "size_bytes": model.size_bytes,
-        "compiled": linked(model)[1],
+        "compiled": linked(export.to_c(model))[1],
     }
     values, exact = model.values(X), score(model, model.scores(X), y)
     for bits in (16, 8):
@@ -102,101 +104,129 @@ def agreement_part(tables: list[Table], method: str) -> None:
     print(f"size_bytes is within {gaps.max()} bytes of the compiled constants.")
 
 
-def within(table: Table, train: np.ndarray, method: str, budget: int) -> Model:
-    """The default network if it fits with its code, or else one within the bytes that are left."""
-    max_bytes = None
-    while (flash := linked(model := fit(table, train, method, max_bytes))[0]) > budget:
-        max_bytes = min(budget - (flash - model.size_bytes), model.size_bytes - 8)
-    return model
-
-
-def on_chip(model: Model, X: pd.DataFrame, y: np.ndarray) -> dict:
-    verdict = verified(export.to_c(model), X[:200], cortex_m=True)
-    if not verdict.passed:
-        raise RuntimeError(verdict.problems)
-    flash, instructions = verdict.figures["flash_bytes"], verdict.figures["instructions"]
+def on_chip(made: export.Export, X: pd.DataFrame, chip: str = "cortex-m4") -> dict:
+    verdict = verified(made, X[:: 1 + len(X) // EMULATED_ROWS], chip)
+    if problems := [problem for problem in verdict.problems if "too poor" not in problem]:
+        raise RuntimeError(problems)
+    figures = verdict.figures
     return {
-        "accuracy": score(model, model.scores(X), y),
-        "flash": flash,
-        "instructions": instructions,
+        "time": figures[CHIPS[chip].counts],
+        "flash": figures["flash_bytes"],
+        "stack": figures["stack_bytes"],
     }
 
 
-def ours(table: Table, split: Split, method: str, budget: int) -> dict[str, dict]:
-    """The method in the budget and in half of it, and the pick of three by validation score."""
-    train, test = split
-    own, half = (within(table, train, method, flash) for flash in (budget, budget // 2))
-    others = [fit(table, train, name) for name in METHODS if name != method]
-    fitting = [own, *(model for model in others if linked(model)[0] <= budget)]
-    picked = max(fitting, key=lambda model: model.record.score.value)
-    models = {method: own, "in half": half, "of three": picked}
-    return {who: on_chip(m, table.X.iloc[test], table.y[test]) for who, m in models.items()}
-
-
-def emlearn_part(tables: list[Table], method: str) -> None:
-    """emlearn's best is picked by its accuracy on the test rows, which favours it."""
-    from benchmarks.emlearn_peer import candidates
-
+def chips_part(tables: list[Table], method: str) -> None:
+    """Time is in instructions on a Cortex-M, and in cycles on the ATmega328P."""
     results = []
     for table in tables:
-        folds, peers = table.folds(), []
+        train, test = table.folds()[0]
+        lines = CARD_LINES if method == "scorecard" else None
+        model = fit(table, train, method, max_lines=lines)
+        for kind, make in MAKERS.items():
+            made = make(model)
+            for chip in CHIPS:
+                try:
+                    costs = on_chip(made, table.X.iloc[test], chip)
+                except ValueError as error:
+                    print(f"{table.name}, {kind}: {error}")
+                else:
+                    results.append({"table": table.name, "C": kind, "chip": chip, **costs})
+    frame = pd.DataFrame(results).set_index(["table", "C", "chip"])
+    print(frame.unstack(sort=False).to_string(float_format="%.0f"), "\n")
+    everywhere = frame.unstack(["C", "chip"]).dropna()
+    print(f"Geometric means over the {len(everywhere)} tables that fit every chip:")
+    print(np.exp(np.log(everywhere).mean()).unstack(0).round().astype(int))
+
+
+def within(table: Table, train: np.ndarray, method: str, budget: int) -> export.Export:
+    """The default network if it fits with its code, or else one within the bytes that are left."""
+    max_bytes = None
+    while True:
+        model = fit(table, train, method, max_bytes=max_bytes)
+        flash = linked(made := export.to_c_int(model))[0]
+        if flash <= budget:
+            return made
+        max_bytes = min(budget - (flash - model.size_bytes), model.size_bytes - 8)
+
+
+def ours(table: Table, split: Split, method: str, budget: int) -> dict[str, dict]:
+    """Integer C within the budget. In the smallest, also a scorecard where that method suits."""
+    train, test = split
+    entries = {method: within(table, train, method, budget)}
+    if budget <= 2048:
+        entries["scorecard"] = entries[method]
+        if len(np.unique(table.y)) <= CARD_CLASSES:
+            cards = fit(table, train, "scorecard", max_lines=CARD_LINES)
+            entries["scorecard"] = export.to_c_int(cards)
+    results = {}
+    for who, made in entries.items():
+        model, integers, X = made.check.model, made.check.integers, table.X.iloc[test]
+        accuracy = score(model, integers.outputs(integers.integers(model.values(X))), table.y[test])
+        costs = on_chip(made, X)
+        results[who] = {
+            "accuracy": accuracy,
+            "flash": costs["flash"],
+            "instructions": costs["time"],
+        }
+    return results
+
+
+def emlearn_best(table: Table, budget: int, smaller: list[dict]) -> dict:
+    """Picked by its accuracy on the test rows, which favours it. `smaller` gathers the entries."""
+    from benchmarks.emlearn_peer import candidates
+
+    folds = table.folds()
+    tried = pd.DataFrame(c for split in folds for c in candidates(table, split, budget))
+    smaller += [
+        {"kind": kind, **own.mean(numeric_only=True)}
+        for kind, own in tried.groupby("kind")
+        if len(own) == len(folds)
+    ]
+    return max(smaller, key=lambda peer: peer["accuracy"])
+
+
+def budgets_part(tables: list[Table], method: str, peer: bool = False) -> None:
+    results = []
+    for table in tables:
+        peers: list[dict] = []
         for kB in (2, 8, 32):
-            tried = pd.DataFrame(c for split in folds for c in candidates(table, split, 1024 * kB))
-            peers += [
-                {"kind": kind, **own.mean(numeric_only=True)}
-                for kind, own in tried.groupby("kind")
-                if len(own) == len(folds)
-            ]
-            entries = {"emlearn": max(peers, key=lambda peer: peer["accuracy"])}
-            each = [ours(table, split, method, 1024 * kB) for split in folds]
+            entries = {"emlearn": emlearn_best(table, 1024 * kB, peers)} if peer else {}
+            each = [ours(table, split, method, 1024 * kB) for split in table.folds()]
             entries |= {who: pd.DataFrame(fold[who] for fold in each).mean() for who in each[0]}
             results += [{"kB": kB, "table": table.name, "who": k, **v} for k, v in entries.items()]
-    frame = pd.DataFrame(results).set_index(["kB", "table", "who"])
-    wide = frame.unstack(sort=False).dropna(axis=1).sort_index()
-    print(wide.round(1).to_string(), "\n")
+    frame = pd.DataFrame(results).set_index(["kB", "who", "table"]).sort_index()
+    print(frame.round(1).to_string(), "\n")
     costs = np.exp(np.log(frame[["flash", "instructions"]]).groupby(["kB", "who"]).mean())
     print("Mean accuracy, and geometric means of flash and instructions:")
     print(frame[["accuracy"]].groupby(["kB", "who"]).mean().join(costs.astype(int)).round(2))
 
 
-def ice40_part(tables: list[Table], method: str) -> None:
-    results = []
-    for table in tables:
-        model = fit(table, table.folds()[0][0], method)
-        for bits, parallel in ((16, 1), (8, 1), (8, 4)):
-            made = export.to_verilog(model, bits=bits, parallel=parallel)
-            with tempfile.TemporaryDirectory() as folder:
-                made.write(folder)
-                log = call(folder, "yosys", "-p", "synth_ice40 -dsp -top model", "model.v")
-            cells = re.findall(r"SB_(\w+) +(\d+)", log.rpartition("Number of cells")[2])
-            counts = {
-                kind: sum(int(count) for name, count in cells if name.startswith(kind))
-                for kind in ("LUT4", "DFF", "MAC16", "RAM")
-            }
-            setting = {"table": table.name, "bits": bits, "parallel": parallel}
-            results.append(setting | counts | {"cycles": made.figures["cycles"]})
-    print(pd.DataFrame(results).to_string(index=False))
-
-
 PARTS = {
     "agreement": (agreement_part, None),
-    "emlearn": (emlearn_part, VARIED),
-    "ice40": (ice40_part, SYNTHESISED),
+    "chips": (chips_part, VARIED),
+    "budgets": (budgets_part, VARIED),
+    "emlearn": (partial(budgets_part, peer=True), VARIED),
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=PARTS)
+    parser.add_argument("part", choices=PARTS, help="budgets is emlearn without the peer")
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--task", choices=ESTIMATORS, default="classification")
+    parser.add_argument(
+        "--task", choices=["classification", "regression"], default="classification"
+    )
     parser.add_argument("--method", help="by default prototype, or rbf for regression")
     parser.add_argument("--tables", nargs="+")
+    parser.add_argument("--quick", action="store_true", help="one small table")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     part, names = PARTS[options.part]
+    if options.quick:
+        names = ["thyroid" if options.task == "classification" else "power_plant"]
     tables = list(load_tables(options.data, options.task, options.tables or names))
-    part(tables, options.method or next(iter(ESTIMATORS[options.task])))
+    part(tables, options.method or next(iter(METHODS[options.task])))
 
 
 if __name__ == "__main__":

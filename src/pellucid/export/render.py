@@ -70,4 +70,6 @@ def render_c(template: str, model: Model, name: str, **context: Any) -> str:
             in_comment = line.split()[0] in ("*", "*/")
             lines.append(" " * (4 * depth + in_comment) + line)
         depth += line.endswith("{")
+        if line == "}" and not depth:
+            lines.append("")
     return "\n".join(lines).strip() + "\n"
