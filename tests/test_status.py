@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from machines import fitted, readings
 
-from pellucid import PrototypeClassifier, RBFClassifier, RBFRegressor, load
+from pellucid import PrototypeClassifier, RBFRegressor
 from pellucid.explain.outliers import oddest_columns
 from pellucid.network.layers import Distance
 
@@ -135,41 +135,3 @@ def test_probabilities_match_how_often_the_answer_is_right():
 
 def test_the_guard_can_be_left_out():
     assert PrototypeClassifier(false_alarm_rate=None).fit(*readings(100)).model_.guard is None
-
-
-@pytest.mark.parametrize("estimator", [PrototypeClassifier(), RBFClassifier(n_units=10)])
-def test_min_recall_holds_on_new_rows_and_leaves_probabilities_alone(estimator, tmp_path):
-    train, (X, y) = readings(3000, noise=5.0), readings(20_000, seed=1, noise=5.0)
-    plain = estimator.set_params(n_jobs=1).fit(*train).model_
-    estimator.set_params(min_recall={"strain": 0.95}).fit(*train).model_.save(tmp_path / "m.json")
-    model = load(tmp_path / "m.json")
-    before, after = ((m.predict(X)[y == "strain"] == "strain").mean() for m in (plain, model))
-    assert before < 0.8 and 0.93 < after < 0.998
-    np.testing.assert_allclose(model.predict_proba(X), plain.predict_proba(X), atol=2e-3)
-    (figures,) = model.record.recalls
-    assert figures.recall >= 0.95 > figures.recall_before
-    assert figures.precision < figures.precision_before
-    assert model.record.accuracy_before == plain.record.score.value > model.record.score.value
-
-
-def test_min_recall_for_several_classes():
-    X, y = readings(3000, noise=5.0)
-    wanted = {"strain": 0.9, "heat": 0.8}
-    said = PrototypeClassifier(min_recall=wanted, n_jobs=1).fit(X, y).predict(X)
-    assert all((said[y == label] == label).mean() >= share for label, share in wanted.items())
-    with pytest.raises(ValueError, match="at once"):
-        PrototypeClassifier(min_recall={"strain": 0.99, "ok": 0.99}, n_jobs=1).fit(X, y)
-
-
-def test_a_recall_that_few_rows_cannot_vouch_for_is_noted():
-    model = PrototypeClassifier(min_recall={"heat": 0.99}).fit(*readings(150)).model_
-    assert "too few" in model.record.notes[0]
-
-
-@pytest.mark.parametrize(
-    ("wanted", "message"),
-    [({"fire": 0.9}, "classes are"), ({"ok": 95}, "from 0 to 1"), (0.9, "must be a dict")],
-)
-def test_a_mistaken_min_recall_is_refused(wanted, message):
-    with pytest.raises(ValueError, match=message):
-        PrototypeClassifier(min_recall=wanted).fit(*readings(100))

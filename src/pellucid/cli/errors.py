@@ -41,6 +41,9 @@ def _option_with_value(name: str, value: str | None) -> str | None:
         return "--shuffled" if name == "ordered" else _option(f"no_{name}")
     if value in (None, "True"):
         return _option(name)
+    if value and value.startswith("["):
+        items = re.findall(r"""'[^']*'|"[^"]*"|[^\s,\[\]]+""", value)
+        return " ".join(str(_option_with_value(name, item)) for item in items)
     bare = re.fullmatch(r"'([\w.+-]+)'", value or "")
     return f"{_option(name)} {bare[1] if bare else value}"
 

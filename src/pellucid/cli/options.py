@@ -1,6 +1,5 @@
 """The arguments and options that commands share."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -38,12 +37,3 @@ Seed = Annotated[
 Jobs = Annotated[int | None, Parameter(help="Threads; every core by default.")]
 Roles = Annotated[options.Roles, panel("Columns, by name or by position from 1")]
 Reading = Annotated[options.Reading, panel("Reading the file")]
-
-
-@panel("The held-out score")
-@dataclass(frozen=True)
-class Holdout:
-    ordered: Annotated[bool | None, Parameter(negative="--shuffled")] = None
-    """Score on the last rows, or on random ones. By default, the rows decide."""
-    test: Path | None = None
-    """Score on this file instead."""

@@ -4,6 +4,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import is_polars_series
 from sklearn.utils.validation import column_or_1d
 
 from pellucid.network.layers import Array
@@ -28,7 +29,7 @@ def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
 
 def column_of(given: Any, n_rows: int, name: str) -> Array:
     """One value a row, keeping each value's type."""
-    array = np.asarray(given.to_numpy() if hasattr(given, "null_count") else given)  # Polars text
+    array = np.asarray(given.to_numpy() if is_polars_series(given) else given)
     if (
         isinstance(given, list | tuple)
         and array.dtype.kind == "U"
@@ -53,6 +54,12 @@ def read_weights(given: Any, n_rows: int) -> Array:
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
         raise ValueError("Each sample weight must be finite and not negative, and not all zero.")
     return np.asarray(weights / weights.max())
+
+
+def read_groups(given: Any, weights: Array) -> Array:
+    """The group (0, 1, 2, …) of each row that has weight."""
+    codes = cells.distinct(column_of(given, len(weights), "groups"))[1]
+    return np.asarray(np.unique(codes[weights > 0], return_inverse=True)[1])
 
 
 def read_seed(given: Any) -> int:

@@ -10,14 +10,21 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from pellucid.estimators.arguments import check_number, read_cells, read_seed, read_weights
+from pellucid.estimators.arguments import (
+    check_number,
+    read_cells,
+    read_groups,
+    read_seed,
+    read_weights,
+)
 from pellucid.estimators.importances import feature_importances
 from pellucid.estimators.splits import given_splits
-from pellucid.estimators.targets import Target, class_target, quantity_target, read_min_recall
+from pellucid.estimators.targets import Target, class_target, quantity_target, read_decision
 from pellucid.learn.data import Data, Job
 from pellucid.learn.fitting import Learner, Trained, fit_model
 from pellucid.learn.large import fit_large
 from pellucid.learn.search.sizing import Fit
+from pellucid.learn.signals.choice import with_features
 from pellucid.network.heads import Classes, Head
 from pellucid.network.layers import Array
 from pellucid.network.partitions import as_batches, is_partitioned
@@ -26,6 +33,7 @@ from pellucid.network.schema import cells
 from pellucid.network.schema.column import Dialect
 from pellucid.network.schema.infer import read_columns
 from pellucid.network.schema.match import check_width
+from pellucid.network.signals.windows import as_windows, is_windows
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -49,7 +57,8 @@ class Estimator(BaseEstimator):
         Parameters
         ----------
         X : array, list of rows, or a pandas, Polars, pyarrow or Dask frame
-            Numbers in any units, text, booleans and gaps.
+            Numbers in any units, text, booleans and gaps. Or windows of samples: an array
+            (n_windows, n_channels, n_samples), a list of (n_channels, n_samples), or `Windows`.
         y : array-like of shape (n_rows,), or (n_rows, n_targets) for quantities
         sample_weight : array-like of shape (n_rows,), optional
         groups : array-like of shape (n_rows,), optional
@@ -109,7 +118,10 @@ class Estimator(BaseEstimator):
         """The arguments of `fit_model`. `known` is the head of any earlier training."""
         started = time.monotonic()
         self._check_arguments()
-        table = read_cells(X)
+        windows = as_windows(X) if is_windows(X) else None
+        if windows is not None and known:
+            raise ValueError("Training goes on only from a table; fit windows afresh.")
+        table = read_cells(X if windows is None else np.zeros((len(windows), 1)))  # features follow
         weights = read_weights(sample_weight, table.n_rows)
         target = self._target(y, weights, known)
         columns, values = read_columns(table, self.n_jobs)
@@ -133,17 +145,22 @@ class Estimator(BaseEstimator):
             splits=splits,
             split_name=split_name,
             report=self.verbose if callable(self.verbose) else _print if self.verbose else None,
+            groups=None if groups is None else read_groups(groups, weights),
         )
-        return self._learner(data.head), data, job
+        if windows is not None:
+            data, job = with_features(windows[weights > 0], data, job)
+        return self._learner(data.head, target.totals), data, job
 
-    def _learner(self, head: Head) -> Learner:
+    def _learner(self, head: Head, totals: Array | None = None) -> Learner:
         given = {f.name: getattr(self, f.name) for f in fields(self)}
         del given["n_jobs"], given["verbose"]
-        settings = {k: v for k, v in given.items() if isinstance(v, str | int | float)}
-        min_recall = read_min_recall(given.get("min_recall"), head)
-        return Learner(
-            self._learn, Record(self.method, settings), self.false_alarm_rate, min_recall
-        )
+        settings: dict[str, Any] = {
+            k: v for k, v in given.items() if isinstance(v, str | int | float)
+        }
+        if isinstance(directions := given.get("monotonic_cst"), dict):
+            settings["monotonic_cst"] = {str(k): int(v) for k, v in directions.items()}
+        decision = read_decision(given, head, totals)
+        return Learner(self._learn, Record(self.method, settings), self.false_alarm_rate, decision)
 
     def _keep(self, trained: Trained) -> Self:
         """Set the fitted attributes."""
@@ -162,6 +179,8 @@ class Estimator(BaseEstimator):
         """Check that `X` can be predicted, in scikit-learn's words where it has any."""
         if "model_" not in vars(self):
             check_is_fitted(self, "model_")
+        if is_windows(X) and self.model_.signals:
+            return X
         if hasattr(X, "columns") and (hasattr(self, "feature_names_in_") or is_partitioned(X)):
             return X
         table = cells.as_table(X)
@@ -179,6 +198,7 @@ class Estimator(BaseEstimator):
 class Classifier(ClassifierMixin, Estimator):
     class_weight: dict[Any, float] | str | None = None
     min_recall: dict[Any, float] | None = None
+    threshold: dict[Any, float] | None = None
 
     @property
     def classes_(self) -> Array:
@@ -201,6 +221,11 @@ class Classifier(ClassifierMixin, Estimator):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Regressor(RegressorMixin, Estimator):
+    def predict_interval(self, X: Any, level: float = 0.9) -> Array:
+        """Each row's range (n_rows, 2), which holds the true quantity with chance `level`."""
+        table = self._table(X)
+        return self.model_.predict_interval(table, level, self.n_jobs)
+
     def _target(self, y: Any, weights: Array, known: Head | None) -> Target:
         return quantity_target(self._require(y), weights)
 

@@ -226,7 +226,10 @@ def find_lines(
                         means[b] = 1e300 * (rank + 1)
                         named_g += histogram[b, 2 * k]
                         named_h += histogram[b, 2 * k + 1]
-                        gain = _gain(sums, named_g, named_h, named_h, 0.0, damping) - price * costs[rank]
+                        gain = (
+                            _gain(sums, named_g, named_h, named_h, 0.0, damping)
+                            - price * costs[rank]
+                        )
                         if gain > best:
                             best, count = gain, rank + 1
                     for b in range(size if best > before else 0):

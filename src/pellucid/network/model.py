@@ -13,14 +13,17 @@ from pellucid.kernels.threads import in_threads
 from pellucid.network import file
 from pellucid.network.graph import Network
 from pellucid.network.guard import STATUSES, Guard
-from pellucid.network.heads import Classes, Head, Quantities, Task
+from pellucid.network.heads import Classes, Quantities, Task
 from pellucid.network.layers import Array, Dense, Part, require
 from pellucid.network.literal import expand
+from pellucid.network.novelty import Novelty
 from pellucid.network.packed import network_bytes
 from pellucid.network.partitions import by_partition
 from pellucid.network.record import Record
 from pellucid.network.schema import cells, match
 from pellucid.network.schema.column import Column, ColumnSummary, Dialect
+from pellucid.network.signals.stage import Signals
+from pellucid.network.signals.windows import is_windows
 
 _FEW_ROWS = 64  # that are answered at once, however wide
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
@@ -41,11 +44,12 @@ class Model(Part, frozen=True, dict=True):
     """
 
     columns: tuple[Column, ...]
-    head: Head
+    head: Classes | Quantities | Novelty
     network: Network
     guard: Guard | None = None
     summaries: tuple[ColumnSummary, ...] = ()  # integer exports choose their scales by these
     dialect: Dialect = Dialect()
+    signals: Signals | None = None  # turns windows of samples into the columns
     unexpanded: Network | None = None  # if `expand` made this model, the network that it began with
     earlier_hash: EarlierHash | None = None
     record: Record = field(default_factory=Record)
@@ -55,6 +59,8 @@ class Model(Part, frozen=True, dict=True):
         require(self.network.widths[-1] == self.head.width, "need one output a class or target")
         self.network.check_columns(self.columns)
         require(len(self.summaries) in (0, len(self.columns)), "need one summary a column")
+        if self.signals:
+            require(len(self.signals.features) == len(self.columns), "need one column a feature")
         if self.guard:
             self.guard.familiarity.check_columns(self.columns)
         if self.unexpanded:
@@ -92,7 +98,21 @@ class Model(Part, frozen=True, dict=True):
     @cached_property
     def size_bytes(self) -> int:
         """The constant data that the float C export needs to give an answer."""
-        return network_bytes(self.network)
+        return network_bytes(self.network) + (self.signals.size_bytes if self.signals else 0)
+
+    @cached_property
+    def status_bytes(self) -> int:
+        """The further constant data that it needs to give a status."""
+        return network_bytes(self.guard.familiarity) if self.guard else 0
+
+    @cached_property
+    def watch(self) -> Guard:
+        """The guard or, for a novelty model, its own network as one."""
+        if isinstance(self.head, Novelty):
+            return self.head.guard(self.network)
+        if self.guard is None:
+            raise ValueError("This model has no status thresholds; fit it with a false_alarm_rate.")
+        return self.guard
 
     @cached_property
     def hash(self) -> str:
@@ -143,15 +163,41 @@ class Model(Part, frozen=True, dict=True):
     @by_partition
     def status(self, X: Any, n_jobs: int | None = None) -> Array:
         """Each row's status: "ok", "unsure" (a narrow margin) or "unfamiliar" (unlike training)."""
-        guard, names = self.guard, np.array(STATUSES, object)
-        if guard is None:
-            raise ValueError("This model has no status thresholds; fit it with a false_alarm_rate.")
+        guard, names = self.watch, np.array(STATUSES, object)
 
         def fill(rows: Array, start: int, out: Array) -> None:
             values = self._shift(rows, start)
             out[:] = names[guard.statuses(values, self.network.outputs(values))]
 
         return self._by_blocks(X, (), names.dtype, fill, n_jobs)
+
+    @by_partition
+    def novelty(self, X: Any, n_jobs: int | None = None) -> Array:
+        """How unlike the training rows each row is, as a number to trend. Past 1 is unfamiliar."""
+        guard = self.watch
+
+        def fill(rows: Array, start: int, out: Array) -> None:
+            values = self._shift(rows, start)
+            familiarities = guard.familiarities(values, self.network.outputs(values))
+            out[:] = familiarities / guard.least_familiarity
+
+        return self._by_blocks(X, (), np.float64, fill, n_jobs)
+
+    @by_partition
+    def predict_interval(self, X: Any, level: float = 0.9, n_jobs: int | None = None) -> Array:
+        """The lower and upper ends of a range that holds the true quantity with chance `level`.
+
+        The shape is (n, 2), or (n, targets, 2) if `y` had columns.
+        """
+        head = self.head
+        if not isinstance(head, Quantities):
+            raise ValueError(f"Only a quantity has an interval, and this is a {self.task} model.")
+
+        def fill(rows: Array, start: int, out: Array) -> None:
+            values = self._shift(rows, start)
+            out[:] = head.interval(values, self.network.outputs(values), level)
+
+        return self._by_blocks(X, (2,) if head.flat else (head.width, 2), np.float64, fill, n_jobs)
 
     def values(self, X: Any) -> Array:
         """The table as `network` reads it: float32 (n, columns). See `network.coding`."""
@@ -221,6 +267,8 @@ class Model(Part, frozen=True, dict=True):
         n_jobs: int | None,
     ) -> Array:
         """Fill an output a block of rows at a time, so that memory does not grow with the table."""
+        if self.signals and is_windows(X):
+            X = self.signals.table(X, n_jobs)
         table = X if type(X) is np.ndarray and X.ndim == 2 else cells.as_table(X)
         n_rows = len(table)
         out = np.empty((n_rows, *shape), dtype)
@@ -235,7 +283,11 @@ class Model(Part, frozen=True, dict=True):
             places = match.matched(source, self.columns, self.dialect.named_columns)
 
         def block(rows: slice) -> None:
-            raw = table[rows] if direct else match.read_rows(self.columns, source, places, rows)
+            raw = (
+                table[rows]
+                if direct
+                else match.read_rows(self.columns, source, places, rows, self.dialect.missing)
+            )
             fill(raw, rows.start, out[rows])
 
         in_threads(block, match.row_blocks(n_rows, len(self.columns)), n_jobs)
