@@ -1,7 +1,8 @@
 """Cards whose points are not yet round, their loss, and Newton's method on it.
 
-The loss is cross-entropy or half the squared error, summed over the rows, with a ridge. An answer's
-cards are joined by a soft maximum. Curvature is Gauss and Newton's, which is never negative.
+The loss is cross-entropy or half the squared error, summed over the rows. An answer's cards are
+joined by a soft maximum. Curvature is Gauss and Newton's, which is never negative. The ridge grows
+only as a logarithm for large points, or it would pay to spread one strong effect over two lines.
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,7 +14,7 @@ import numpy as np
 from pellucid.kernels.scorecard import add_up, compete, weigh
 from pellucid.kernels.vector import TILE
 from pellucid.learn.scorecard.grid import START, Feature, Grid, Term
-from pellucid.learn.scorecard.tuning import TUNING
+from pellucid.learn.scorecard.tuning import TUNING, TaskTuning
 from pellucid.learn.teaching import Lesson
 from pellucid.network.layers import Array
 
@@ -31,9 +32,10 @@ class Problem:
     weights: Array  # float32; the rows that fill the last tile have none
     classifies: bool
     signs: Array  # (features, outputs): the sign that a line's points must have, or 0
+    tuning: TaskTuning
     softness: float
     ridge: float
-    noise: float  # the loss that one nat is worth
+    price: float  # the loss that one nat of cost is worth
 
     @classmethod
     def of(
@@ -47,15 +49,17 @@ class Problem:
         rising = [directions.get(x.column, 0) if x.kind == "number" else 0 for x in features]
         sides = np.ones(len(targets))
         sides[0] = -1 if classifies else 1
+        tuning = TUNING.classes if classifies else TUNING.quantities
         return cls(
             grid=Grid.of(features, lesson.values[rows]),
             targets=targets,
             weights=weights,
             classifies=classifies,
             signs=np.outer(rising, sides),
-            softness=TUNING.class_softness if classifies else TUNING.quantity_softness,
-            ridge=TUNING.class_ridge if classifies else TUNING.quantity_ridge,
-            noise=TUNING.taught_noise if lesson.taught else 1.0,
+            tuning=tuning,
+            softness=tuning.softness,
+            ridge=tuning.ridge,
+            price=TUNING.taught_price if lesson.taught else TUNING.labelled_price,
         )
 
     def draft(self, owners: Array, terms: Sequence[Term], points: Array) -> "Draft":
@@ -118,7 +122,8 @@ class Draft:
 
     @cached_property
     def loss(self) -> float:
-        ridge = 0.5 * self.points**2 @ self.ridges
+        large = self.problem.tuning.large
+        ridge = 0.5 * large**2 * np.log1p((self.points / large) ** 2) @ self.ridges
         return float(self.outcome[2] @ self.problem.weights) + float(ridge)
 
     @cached_property
@@ -128,7 +133,7 @@ class Draft:
     @property
     def price(self) -> float:
         """The loss that must be gained for each nat of cost. Many rows do not make lines free."""
-        return self.problem.noise + TUNING.least_price * self.loss
+        return self.problem.price + TUNING.least_price * self.loss
 
     @cached_property
     def cost(self) -> float:
@@ -139,8 +144,8 @@ class Draft:
         return other.loss - self.loss - other.price * (self.cost - other.cost)
 
     def softened(self, share: float) -> "Draft":
-        usual = TUNING.class_softness if self.problem.classifies else TUNING.quantity_softness
-        return replace(self, problem=replace(self.problem, softness=share * usual))
+        softness = share * self.problem.tuning.softness
+        return replace(self, problem=replace(self.problem, softness=softness))
 
     def with_noise_measured(self) -> "Draft":
         """A quantity's prices and ridge follow the mean squared error."""
@@ -148,7 +153,7 @@ class Draft:
             return self
         weights = self.problem.weights
         noise = float(2 * self.outcome[2] @ weights / weights.sum()) + _LEAST_NOISE
-        problem = replace(self.problem, noise=noise, ridge=TUNING.quantity_ridge * noise)
+        problem = replace(self.problem, price=noise, ridge=self.problem.tuning.ridge * noise)
         return replace(self, problem=problem)
 
     @cached_property
@@ -180,7 +185,8 @@ class Draft:
             weigh(rich.shares, rich.cards, self.pulls[0], factors, scaled)
             curvature = np.where(same, curvature, -(scaled @ scaled.T))
         damping = problem.ridge * ~rich.is_line + _JITTER * curvature.diagonal()
-        return gradient + rich.ridges * rich.points, curvature + np.diag(rich.ridges + damping)
+        ridges = rich.ridges / (1 + (rich.points / problem.tuning.large) ** 2)
+        return gradient + ridges * rich.points, curvature + np.diag(ridges + damping)
 
     def at(self, points: Array) -> "Draft":
         """With other points, as far as the known directions allow."""

@@ -85,10 +85,10 @@ def _own_teachers(data: Data, job: Job) -> list[Teacher]:
 
 
 def _sizes(max_lines: int | None, data: Data, job: Job) -> list[int]:
-    """Under a cap, one smaller size is enough to show whether the cap is too many."""
+    """The numbers of lines to try. Under a cap a few will do, unless bytes are budgeted too."""
     width = data.head.width
     sizes = [max_lines or max(TUNING.most_lines, TUNING.lines_an_answer * width)]
     fewest = max(1, width - 1) if job.max_bytes else max(TUNING.fewest_lines, width)
     while fewest <= (smaller := int(np.rint(sizes[0] / TUNING.growth))) < sizes[0]:
         sizes.insert(0, smaller)
-    return sizes[-3::2] if max_lines and not job.max_bytes and len(sizes) > 2 else sizes
+    return sizes[-TUNING.capped_sizes :] if max_lines and not job.max_bytes else sizes

@@ -134,10 +134,10 @@ def plan_features(data: Data) -> list[Feature]:
 
 
 def _category(j: int, count: int) -> Feature:
-    """Naming m values costs a share of the logarithm of the number of ways to choose them."""
+    """Naming m values costs the logarithm of the number of ways to choose them."""
     before = np.arange(count, dtype=np.float32)
     ways = np.log((count - before) / (before + 1))
-    costs = np.maximum(TUNING.choice_cost * ways, TUNING.name_cost).cumsum()
+    costs = np.maximum(ways, TUNING.name_cost).cumsum()
     return Feature(j, "category", before, before - 1, costs)
 
 
@@ -166,5 +166,7 @@ def _number(j: int, column: Column, ordered: Array) -> Feature:
     spread = (third - first or marks[-1] - marks[0]) / column.scale
     costs = TUNING.limit_cost + TUNING.digit_cost * np.log10(np.maximum(spread / steps[kept], 1))
     costs[[0, -1]] = 0
-    usual = min(int(limits.searchsorted(median)), len(limits) - 1)
+    low, high = limits.searchsorted(ordered[len(ordered) * np.array([9, 11]) // 20])
+    middle = np.arange(low, high + 1).clip(max=len(limits) - 1)
+    usual = int(middle[np.lexsort((abs(limits[middle] - median), -steps[kept][middle]))[0]])
     return Feature(j, "number", raw[kept], limits, costs, usual)

@@ -32,7 +32,7 @@ def _grown(draft: Draft, n_lines: int, job: Job) -> Draft:
         stalled, waited = options[0][0] <= 0, waited + 1
         if stalled or waited > wait:
             seeded = [with_rule_card(draft)]
-            seeded += [with_split_card(draft, max(room, n_lines // 2))] if TUNING.split else []
+            seeded += [with_split_card(draft, n_lines)] if stalled else []
             seeded += [with_pair_card(draft)] if stalled or not draft.n_lines else []
             options += [(_gain_a_line(draft, x, TUNING.card_promise), x) for x in seeded]
             waited, wait = 0, min(wait + 1, TUNING.longest_wait)

@@ -21,7 +21,7 @@ _DECADES = 5  # of ever finer points that are tried for a quantity
 def rounded_cards(draft: Draft, data: Data) -> Scorecards:
     """The cards on the coarsest scale of points that loses next to nothing."""
     draft = reshaped(draft.softened(TUNING.firm).refitted(2))
-    draft = pruned(draft.softened(TUNING.hardening).refitted(3), draft.n_lines)
+    draft = pruned(draft.softened(TUNING.hard).refitted(3), draft.n_lines)
     draft = tidied(pruned(tidied(draft), draft.n_lines))
     curvature = draft.derivatives()[1]
     allowed = draft.loss * (1 + TUNING.rounding_loss) + draft.price

@@ -75,7 +75,7 @@ def with_split_card(draft: Draft, room: int) -> Draft:
     merit, card, gate = best[0], best[1], lines[best[2]]
     if not merit or draft.problem.signs[gate.feature].any():
         return draft
-    new, penalty = len(draft.owners), TUNING.split_penalty * _penalty(draft)
+    new, penalty = len(draft.owners), draft.problem.tuning.penalty
     points = dict(zip(draft.terms, draft.points.tolist(), strict=True))
     points |= {term._replace(card=new): x for term, x in points.items() if term.card == card}
     for term, more in ((gate._replace(card=card), -penalty), (gate._replace(card=new), penalty)):
@@ -109,12 +109,8 @@ def _with_rule(draft: Draft, rule: _Rule) -> Draft:
     else:
         aim, weights = problem.targets[rule.output], problem.weights
     lines, holds = zip(*rule.conditions, strict=True)
-    points = np.where(holds, 1, -1) * _penalty(draft)
+    points = np.where(holds, 1, -1) * draft.problem.tuning.penalty
     start = np.average(aim, weights=weights * rule.inside) - points.clip(0).sum()
     seeded = replace(draft, owners=np.append(draft.owners, rule.output))
     seeded = seeded.plus([Term(len(draft.owners)), *lines], [start, *points])
     return seeded.at(seeded.points).refitted(_SETTLING_STEPS)
-
-
-def _penalty(draft: Draft) -> float:
-    return TUNING.class_penalty if draft.problem.classifies else TUNING.quantity_penalty

@@ -1,4 +1,4 @@
-"""Plainer ways to write the same cards. No total's lead changes, and no line is added."""
+"""Plainer ways to write the same cards. No training row's answer changes, and no line is added."""
 
 from itertools import permutations
 
@@ -14,6 +14,7 @@ def tidied(draft: Draft) -> Draft:
         points = _on_one_card(points, card)
     while _untangle_a_pair(points, draft.problem.grid):
         pass
+    points = _without_full_sets(points, draft)
     if tuple(points) == draft.terms:
         return draft
     return draft.problem.draft(draft.owners, list(points), np.array(list(points.values())))
@@ -26,6 +27,18 @@ def _on_one_card(points: dict[Term, float], card: int) -> dict[Term, float]:
         moved = term._replace(card=card)
         gathered[moved] = gathered.get(moved, 0.0) + (own if term.card == card else -own)
     return gathered
+
+
+def _without_full_sets(points: dict[Term, float], draft: Draft) -> dict[Term, float]:
+    """If every row meets one of a card's lines on a category, the commonest joins its start."""
+    for card, feature in dict.fromkeys(term[:2] for term in points if term.named):
+        lines = [term for term in points if term[:2] == (card, feature)]
+        shares = np.array([draft.problem.grid.share(line) for line in lines])
+        if (shares.sum(0) == 1).all():
+            common = points.pop(lines.pop(shares.sum(1).argmax()))
+            points[Term(card)] += common
+            points |= {line: points[line] - common for line in lines}
+    return points
 
 
 def _untangle_a_pair(points: dict[Term, float], grid: Grid) -> bool:
