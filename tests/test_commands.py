@@ -11,6 +11,7 @@ from sklearn.metrics import confusion_matrix, r2_score
 
 import pellucid
 from pellucid.evaluate import scores
+from pellucid.network import scoring
 from pellucid.tables import source
 
 QUICK = ("--algorithm", "classic")
@@ -144,7 +145,8 @@ def test_several_quantities_are_fitted_predicted_and_scored(model, monkeypatch):
     options = ("--target", "load,speed", "--algorithm", "kmeans", "--n-units", 4, "--json")
     assert run("fit", "load.csv", *options).json["target"] == targets
     out = predicted(table, model="load.json")[0][["prediction_load", "prediction_speed"]]
-    monkeypatch.setattr(scores, "_CELLS", 64)
+    for module in (scores, scoring):
+        monkeypatch.setattr(module, "MOST_CELLS", 64)
     score = run("evaluate", "load.json", "load.csv", "--json").json["score"]
     assert score == pytest.approx(r2_score(table[targets], out.cast(pl.Float64)))
 

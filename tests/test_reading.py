@@ -79,6 +79,7 @@ SAME = {
     "comment again": f"# boot 10:00\n{FIRST}# boot 11:30, cold\n{SECOND}",
     "title again": f"Started 10:00\n{FIRST}Started 11:30\n{SECOND}",
     "units again": "".join(x.replace("\n", "\nl/s,m,,\n", 1) for x in (FIRST, SECOND)),
+    "dashes for units": f"{HEADER}\n-,-,,\n{BODY}",
     "wider header": PREAMBLE + f"{HEADER},Comment\n{BODY}".replace(",", "\t"),
     "oscilloscope": f"{HEADER},Start,Increment\nVolt,Volt,,,-0.006,1e-5\n{BODY}",
     "numpy header": "# " + TEXT,

@@ -139,7 +139,7 @@ def test_no_row_that_could_be_data_is_dropped(plain, tmp_path):
         (f"{header}{body}60,5010,15,Yard\n", 6),
         (f"{header}{body}60,5010,15,\n", 6),
         (f"{header}{body}61,2000,2,Total\n", 6),
-        (f"{header}-,-,-,\n{body}", 6),
+        (f"{header}-,-,-,AA\n{body}", 6),
         (f"5,6,7,new\n{body}", 6),
         (f"{header}{body}Total,5010,15,\n", 5),
     ):

@@ -98,12 +98,3 @@ def check_earlier(path: Path | None, form: Form) -> None:
             raise ValueError(
                 f"{path} exists and is not {form.name}; delete it, or give another name."
             )
-
-
-def check_replaceable(path: Path | None, mark: str, kind: str) -> None:
-    """Refuse to replace a file unless it is empty, or has an earlier output's `mark` early on."""
-    if path and path.is_file():
-        with path.open("rb") as stream:
-            start = stream.read(2**16)
-        if start.strip() and mark.lower().encode() not in start.lower():
-            raise ValueError(f"{path} exists and is not {kind}; delete it, or give another name.")

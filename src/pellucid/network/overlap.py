@@ -110,12 +110,3 @@ def _mixed(x: Array) -> Array:
     x = (x ^ (x >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> 27)) * np.uint64(0x94D049BB133111EB)
     return np.asarray(x ^ (x >> 31))
-
-
-class _Marks(NamedTuple):
-    new: Array
-    doubt: int = 0
-
-
-def overlap(seen: bytes, values: Array) -> _Marks:
-    return _Marks(np.full(len(values), bool(seen) and not _estimate(seen, values).share))

@@ -35,23 +35,34 @@ _MEASURE = r"^[-(]?([\p{Sc}<>~] ?-?[\d.,]+|[\d.,]+ ?([\p{S}\p{L}%][\p{L}/ ]{0,8}
 class Guess(NamedTuple):
     kind: Literal["number", "boolean", "category", "unused"]
     reason: str = ""  # why it is unused
+    values: pl.Series | None = None  # the cells as numbers, to save parsing them again
 
 
 def holds_numbers(cells: pl.Series, numbers: Numbers) -> bool:
     """Whether cells are numbers, perhaps with one unit or with a few slips, rather than names."""
+    return _are_numbers(cells, *_with_unit(cells, numbers))
+
+
+def _with_unit(cells: pl.Series, numbers: Numbers) -> tuple[pl.Series, pl.Series]:
+    """As `Numbers.attempt`, once `numbers` knows of any unit that the cells share."""
     values, stray = numbers.attempt(cells)
-    if stray.any() and (unit := shared_unit(cells.filter(stray), values.count())):
+    if stray.any() and (unit := _shared_unit(cells.filter(stray), values.count())):
         numbers.units[cells.name] = unit
-        values, stray = numbers.attempt(cells)
+        return numbers.attempt(cells)
+    return values, stray
+
+
+def _are_numbers(cells: pl.Series, values: pl.Series, stray: pl.Series) -> bool:
     if stray.any():
         return _are_slips(cells, values, stray)
     return not (_is_padded(cells) and (cells.n_unique() <= _FEW_CODES or _CODE.search(cells.name)))
 
 
-def shared_unit(words: pl.Series, bare: int = 0) -> str | None:
+def _shared_unit(words: pl.Series, bare: int = 0) -> str | None:
     """The unit that most of a column's cells have, when `bare` others are plain numbers."""
-    found = words.unique()
-    if len(found) < 3 or len(words) < bare or not found.str.contains(r"\d").any():
+    if len(words) < bare or not words.head(_FEW_CODES).str.contains(r"\d").any():
+        return None
+    if len(found := words.unique()) < 3:
         return None
     units = split_units(found)[1]
     units = units.filter(units.str.contains(_UNIT))
@@ -74,24 +85,25 @@ def guess_input(cells: pl.Series, numbers: Numbers, first: bool) -> Guess:
         return Guess("category")
     if _is_long_code(cells):
         return Guess("unused", "row ids")
-    if not holds_numbers(cells, numbers):
-        values, stray = numbers.attempt(cells)
+    values, stray = _with_unit(cells, numbers)
+    if not _are_numbers(cells, values, stray):
         return _guess_text(cells.filter(stray | values.is_not_null()), stray.any())
-    values = numbers.attempt(cells)[0].drop_nulls()
-    if _counts_rows(values, first):
+    present = values.drop_nulls()
+    if _counts_rows(present, first):
         return Guess("unused", "row ids")
-    if _is_clock(values):
+    if _is_clock(present):
         return Guess("unused", "timestamps")
-    return Guess("number")  # reading it names any stray word
+    return Guess("number", values=None if stray.any() else values)  # reading names a stray word
 
 
 def is_quantity(cells: pl.Series, numbers: Numbers) -> bool:
     """Whether a target holds a quantity: numbers, other than a few distinct whole ones."""
     if cells.dtype != pl.String and not cells.dtype.is_numeric():
         return False
-    if _is_padded(cells) or not holds_numbers(cells, numbers):
+    values, stray = _with_unit(cells, numbers)
+    if _is_padded(cells) or not _are_numbers(cells, values, stray):
         return False
-    found = numbers.attempt(cells)[0].drop_nulls().unique()
+    found = values.drop_nulls().unique()
     few = len(found) <= _FEW_CLASSES and (len(found) <= _FEW or 2 * len(found) <= len(cells))
     if len(found) <= 2 or (few and cells.name in numbers.units):
         return False

@@ -67,7 +67,7 @@ def find_layout(rows: list[Row], source: Source) -> Layout:
     check_width(width)
     judge = _Judge([row.cells for row in rows if row.filled], width, source.expected.categories)
     header = None if wanted is False else _expected_header(rows, source.expected.names)
-    first = next((row for row in rows[:_MOST_ABOVE] if judge.is_data(row)), None)
+    first = header or next((row for row in rows[:_MOST_ABOVE] if judge.is_data(row)), None)
     above = rows[: rows.index(first)] if first else rows[:1]
     if header is None and wanted is not False:
         header = _best_header([row for row in above if judge.is_header(row)])
@@ -253,10 +253,10 @@ class _Judge:
         cells = [cell for j, cell in enumerate(row.cells) if j in self.numeric and cell]
         words = among_numbers + cells.count("-")
         others = sum(map(bool, row.cells[: self.width])) > len(cells)
-        ones = all(number == "1" for number in numbers)
-        return (
-            bool(among_numbers) and words > max(others, 2 * len(numbers)) and ones and not at_home
-        )
+        if not among_numbers:  # dashes alone are gaps if other rows have them too
+            only = set(row.cells) <= {"-", ""} and words > 0 and len(self.rows) > 2
+            return only and sum("-" in cells for cells in self.rows) == 1
+        return words > max(others, 2 * len(numbers)) and set(numbers) <= {"1"} and not at_home
 
 
 def _rising(numbers: list[str]) -> bool:

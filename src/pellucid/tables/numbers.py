@@ -114,18 +114,22 @@ class Numbers:
     def attempt(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         """The cells as floats, and which of them hold something that is neither number nor gap."""
         cells = cells.cast(pl.String) if cells.dtype in (pl.Categorical, pl.Enum) else cells
-        values, stray = cells.cast(pl.Float64, strict=False), pl.Series(np.zeros(len(cells), bool))
-        unread = self._doubts(cells.name) or values.null_count() > cells.null_count()
-        if cells.dtype == pl.String and unread:
-            values = self._parse(cells, values)
-            gaps = cells.str.to_lowercase().is_in(NUMBER_GAPS) | cells.is_in(list(self.missing))
-            values = values.set(gaps.fill_null(False), None)
-            stray = values.is_null() & cells.is_not_null() & ~gaps
-            self.gaps.update(cells.filter(gaps).unique())
+        values = cells if cells.dtype == pl.Float64 else cells.cast(pl.Float64, strict=False)
+        stray = pl.Series(np.zeros(len(cells), bool))
+        if cells.dtype == pl.String:
+            if self._doubts(cells.name) or values.null_count() > cells.null_count():
+                values = self._parse(cells, values)
+            if values.null_count() > cells.null_count():
+                words = cells.filter(values.is_null()).drop_nulls().unique()
+                gaps = words.str.to_lowercase().is_in(NUMBER_GAPS) | words.is_in(list(self.missing))
+                self.gaps.update(words.filter(gaps))
+                stray = cells.is_in(words.filter(~gaps).implode()).fill_null(False)
+            if not _are_finite(values):
+                self.gaps.update(cells.filter(values.is_nan()).unique())
         if self._markers:
             narrow = np.array(self._markers, np.float32).tolist()  # as a float32 column holds them
             values = values.set(values.is_in(self._markers + narrow).fill_null(False), None)
-        return values.fill_nan(None), stray
+        return values if _are_finite(values) else values.fill_nan(None), stray
 
     def read(self, frame: pl.DataFrame, name: str, other: str = "") -> pl.Series:
         """The column as finite floats, with nulls for gaps. `other` would read it as text."""
@@ -136,7 +140,7 @@ class Numbers:
             values, stray = self.attempt(values)
             if stray.any():
                 raise _stray_words(frame.filter(stray), name, other)
-        if values.is_finite().all():
+        if _are_finite(values):
             return values
         if len(rows := frame[ROW].filter(values.is_infinite())):
             marker = setting("missing", values.filter(values.is_infinite())[0])
@@ -181,7 +185,7 @@ class Numbers:
             self.written.setdefault(name, set()).update(symbols)
         mark = self.settled.get(name) or self.decimal or self.shown.get(name, ".")
         values = _parse(cells, mark)
-        if values.null_count() > cells.null_count():
+        if cells.filter(values.is_null()).str.contains(r"\d").any():
             values = values.fill_null(_parse(cells, _OTHER[mark]))
         return values
 
@@ -221,6 +225,11 @@ class Numbers:
         return "." if symbol == "." and self.separator != ";" else None
 
 
+def _are_finite(values: pl.Series) -> bool:
+    """Nulls aside. On a table of many columns, Polars' own test costs ten times as much."""
+    return bool(np.isfinite(values.to_numpy()).sum() == len(values) - values.null_count())
+
+
 def _parse(cells: pl.Series, mark: str) -> pl.Series:
     text = pl.first()
     digits = text.str.replace_all(rf"[^0-9eE+\-−{mark}]", "").str.replace_many(
@@ -228,7 +237,7 @@ def _parse(cells: pl.Series, mark: str) -> pl.Series:
     )
     digits = pl.when(text.str.ends_with("%")).then(digits + "e-2").otherwise(digits)
     written = pl.when(text.str.contains(_FORMS[mark])).then(digits)
-    named = written.when(text.str.contains("(?i)^[+-]?(inf|infinity|nan)$")).then(text)
+    named = written.when(text.str.contains("(?i)^[+-]?(inf|infinity)$")).then(text)
     return (
         cells.to_frame().select(named.cast(pl.Float64, strict=False)).to_series().alias(cells.name)
     )

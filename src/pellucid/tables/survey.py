@@ -122,7 +122,10 @@ class _Surveyor:
             self.numbers.learn(frame, new)
             free = [x for x in new if x not in self.targets and x not in self.given]
             frame = self.numbers.parse_plain(frame, free)
-            self.guesses |= {name: self._guess(frame[name]) for name in new}
+            guesses = {name: self._guess(frame[name]) for name in new}
+            parsed = [x.values for x in guesses.values() if x.values is not None]
+            frame = frame.with_columns(x for x in parsed if x.name not in self.numbers.plain)
+            self.guesses |= {name: x._replace(values=None) for name, x in guesses.items()}
         used = [x for x in self.table.names if x not in self.ignored and self._kind(x) != "unused"]
         columns = [self._column(frame, name) for name in used]
         if self.group:

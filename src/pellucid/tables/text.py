@@ -48,8 +48,10 @@ def open_text(source: Source, head: list[str]) -> Table:
 
 def _separator(head: list[str], expected: Expected) -> str:
     """The one that fits best. Of equals, that of the training table."""
-    choices = dict.fromkeys(filter(None, [expected.separator, *_SEPARATORS]))
-    return max(choices, key=lambda separator: _fitness(head, separator, expected.names))
+    text, choices = "".join(head), dict.fromkeys(filter(None, [expected.separator, *_SEPARATORS]))
+    present = [x for x in choices if x in text or (x.isspace() and "\t" in text)]
+    present += [x for x in choices if x not in present][:1]  # stands for a table of one column
+    return max(present, key=lambda separator: _fitness(head, separator, expected.names))
 
 
 def _head_rows(lines: list[str], separator: str) -> list[Row]:
