@@ -122,7 +122,7 @@ def _typed(
 
     # Text is parsed as a float too, but never as a boolean.
     columns = [
-        number.set((flag.is_null() | text.is_in(["true", "false"])).fill_null(True), None)
+        number.set(flag.is_null() | text.is_in(["true", "false"]).fill_null(True), None)
         for number, flag, text in zip(load("float"), load("boolean"), texts, strict=True)
     ]
     timed = [j for j, text in enumerate(texts) if text.str.contains(_DURATION).any()]

@@ -120,7 +120,7 @@ def _are_slips(cells: pl.Series, values: pl.Series, stray: pl.Series) -> bool:
 
 
 def _guess_text(cells: pl.Series, has_words: bool) -> Guess:
-    name, found = cells.name, cells.unique(maintain_order=True)
+    name, found = cells.name, cells.unique().sort()
     if len(found) <= 6 and found.str.to_lowercase().is_in(list(BOOLEANS)).all():
         return Guess("boolean")
     if len(found) > 2 and found.str.contains(_MOMENT).sum() > 0.8 * len(found):
@@ -144,7 +144,8 @@ def _guess_text(cells: pl.Series, has_words: bool) -> Guess:
 
 
 def _are_whole(values: pl.Series) -> bool:
-    return not np.modf(values.to_numpy())[0].any()
+    array = values.to_numpy()
+    return not any(np.modf(part)[0].any() for part in (array[:_FEW_CODES], array))
 
 
 def _is_padded(cells: pl.Series) -> bool:
@@ -156,9 +157,9 @@ def _is_padded(cells: pl.Series) -> bool:
 
 def _is_long_code(cells: pl.Series) -> bool:
     """Padded numbers of many digits, each on its own row."""
-    if not _is_padded(cells) or cells.n_unique() < max(2 * _FEW, 0.98 * cells.count()):
+    if cells.dtype != pl.String or not (cells.str.len_bytes() >= _LONG_CODE).all():
         return False
-    return bool((cells.str.len_bytes() >= _LONG_CODE).all())
+    return _is_padded(cells) and cells.n_unique() >= max(2 * _FEW, 0.98 * cells.count())
 
 
 def _counts_rows(values: pl.Series, first: bool) -> bool:

@@ -21,9 +21,10 @@ _OTHER = {".": ",", ",": "."}
 # A number under each decimal mark, with or without separators between its thousands.
 _FORMS = {mark: _FORM % (_GROUPS % other, mark, mark) for mark, other in _OTHER.items()}
 _NUMBER = re.compile("|".join(_FORMS.values()), re.ASCII)
-TWO_WAYS = r"^[+\-−]?[1-9]\d{0,2}[.,]\d{3}\s?%?$"
+_TWO_WAYS = r"^[+\-−]?[1-9]\d{0,2}[.,]\d{3}\s?%?$"
 _WITH_UNIT = r"^([+\-−]?)(\p{Sc}?)\s*([+\-−]?[.,]?\d(?:[\d.,'’\s]*\d)?(?:[eE][+-]?\d+)?)\s*(.*)$"
 _EVIDENCE_CELLS = 200_000
+_GLANCE = 1000  # cells that usually settle a question
 _LEEWAY = 3  # a number this many times beyond its column's usual sizes is still plausible
 _MOST_MARKERS = 3  # that a message offers
 
@@ -58,7 +59,7 @@ class Numbers:
     units: dict[str, str] = field(default_factory=dict)
     shown: dict[str, str] = field(default_factory=dict)  # each column's mark, by its clear cells
     settled: dict[str, str] = field(default_factory=dict)  # the mark for its two-way cells
-    written: dict[str, set[str]] = field(default_factory=dict)  # the symbols in those cells
+    written: dict[str, str] = field(default_factory=dict)  # the symbol in the first of those
     plain: set[str] = field(default_factory=set)  # columns that a quick reader may parse
     gaps: set[str] = field(default_factory=set)  # the words that have stood for a missing number
     assumed: dict[str, str] = field(default_factory=dict)  # a cell that other columns settled
@@ -70,10 +71,9 @@ class Numbers:
 
     def notation(self, name: str) -> Notation:
         """What a model should remember. A point between commas goes without saying."""
-        mark, symbols = self.settled.get(name), self.written.get(name, set())
-        mark = mark or self.shown.get(name) or self.decimal or ""
-        decimal = mark if name in self.shown or mark in symbols or not symbols else ""
-        thousands = _OTHER[mark] if symbols - {mark} else ""
+        mark = self.settled.get(name) or self.shown.get(name) or self.decimal or ""
+        thousands = self.written[name] if self.written.get(name, mark) != mark else ""
+        decimal = "" if thousands and name not in self.shown else mark
         obvious = decimal == "." and self.separator == ","
         return Notation("" if obvious else decimal, thousands, self.units.get(name, ""))
 
@@ -108,7 +108,7 @@ class Numbers:
         )
         for name in pointed:
             if cells[name].str.contains(".", literal=True).any():
-                self.settled[name], self.written[name] = ".", {"."}
+                self.settled[name], self.written[name] = ".", "."
         return frame.with_columns(plain)
 
     def attempt(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -117,13 +117,15 @@ class Numbers:
         values = cells if cells.dtype == pl.Float64 else cells.cast(pl.Float64, strict=False)
         stray = pl.Series(np.zeros(len(cells), bool))
         if cells.dtype == pl.String:
-            if self._doubts(cells.name) or values.null_count() > cells.null_count():
-                values = self._parse(cells, values)
-            if values.null_count() > cells.null_count():
-                words = cells.filter(values.is_null()).drop_nulls().unique()
-                gaps = words.str.to_lowercase().is_in(NUMBER_GAPS) | words.is_in(list(self.missing))
-                self.gaps.update(words.filter(gaps))
-                stray = cells.is_in(words.filter(~gaps).implode()).fill_null(False)
+            words = None if self._doubts(cells.name) else _unread(cells, values).unique()
+            if words is None or words.str.contains(r"\d").any():
+                values = self._parse(cells)
+                words = _unread(cells, values).unique()
+            gaps = words.str.to_lowercase().is_in(NUMBER_GAPS) | words.is_in(list(self.missing))
+            self.gaps.update(words.filter(gaps))
+            if not gaps.all():
+                stray = values.is_null() & cells.is_not_null()
+                stray &= ~cells.is_in(words.filter(gaps).implode()) if gaps.any() else stray
             if not _are_finite(values):
                 self.gaps.update(cells.filter(values.is_nan()).unique())
         if self._markers:
@@ -168,32 +170,26 @@ class Numbers:
             return mark == ","
         return self.separator == ";" or (self.separator != "," and name in self.trained)
 
-    def _parse(self, cells: pl.Series, quick: pl.Series) -> pl.Series:
-        """`quick` has the cells that are plain numbers with a decimal point."""
-        name, doubts = cells.name, self._doubts(cells.name)
-        if not doubts and not cells.filter(quick.is_null()).str.contains(r"\d").any():
-            return quick
+    def _parse(self, cells: pl.Series) -> pl.Series:
+        name = cells.name
         if unit := self.units.get(name):
             numbers, units = split_units(cells)
             cells = numbers.zip_with((units == unit).fill_null(False), cells)
-        if len(unclear := cells.filter(cells.str.contains(TWO_WAYS))):
-            symbols = {
-                symbol for symbol in _OTHER if unclear.str.contains(symbol, literal=True).any()
-            }
-            if name not in self.settled:
-                self.settled[name] = self.decimal or self._settle(cells, unclear[0])
-            self.written.setdefault(name, set()).update(symbols)
+        if name not in self.settled and (cell := _first_two_way(cells)):
+            self.settled[name] = self.decimal or self._settle(cells, cell)
+            self.written[name] = _symbol(cell)
         mark = self.settled.get(name) or self.decimal or self.shown.get(name, ".")
         values = _parse(cells, mark)
-        if cells.filter(values.is_null()).str.contains(r"\d").any():
+        if _unread(cells, values).str.contains(r"\d").any():
             values = values.fill_null(_parse(cells, _OTHER[mark]))
         return values
 
     def _settle(self, cells: pl.Series, cell: str) -> str:
         """The decimal mark of a column with a `cell` that can be read in two ways."""
-        name, symbol = cells.name, "," if "," in cell else "."
-        point, comma = (int(cells.str.contains(form).sum()) for form in _FORMS.values())
-        shown = self.shown.get(name) if point == comma else "." if point > comma else ","
+        name, symbol = cells.name, _symbol(cell)
+        if not (shown := self.shown.get(name)):
+            point, comma = (cells.str.contains(form).sum() for form in _FORMS.values())
+            shown = None if point == comma else "." if point > comma else ","
         own = self.trained.get(name, Notation())
         if symbol in (own.decimal, own.thousands):
             mark = symbol if symbol == own.decimal else _OTHER[symbol]
@@ -223,6 +219,22 @@ class Numbers:
         if len(marks) == 1:
             return marks.pop()
         return "." if symbol == "." and self.separator != ";" else None
+
+
+def _unread(cells: pl.Series, values: pl.Series) -> pl.Series:
+    """The cells that gave no number."""
+    return cells.filter(values.is_null()).drop_nulls()
+
+
+def _first_two_way(cells: pl.Series) -> str | None:
+    for part in (cells[:_GLANCE], cells[_GLANCE:]):
+        if len(found := part.filter(part.str.contains(_TWO_WAYS))):
+            return str(found[0])
+    return None
+
+
+def _symbol(cell: str) -> str:
+    return "," if "," in cell else "."
 
 
 def _are_finite(values: pl.Series) -> bool:
