@@ -43,7 +43,8 @@ def self_test_rows(model: Model) -> Array:
 
 def markers(column: Column) -> Array:
     """The column's gap markers as float C takes them: float32, after the column's shift."""
-    shifted = (np.array(column.markers, float) - column.offset) * column.scale
+    raw = () if column.kind == "category" else column.markers  # C takes a category's index
+    shifted = (np.array(raw, float) - column.offset) * column.scale
     return np.unique(shifted.clip(-3e38, 3e38).astype(np.float32))
 
 

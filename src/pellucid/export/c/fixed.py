@@ -48,7 +48,7 @@ def _whole(values: Array | Sequence[float]) -> Table:
 
 def _pack_slopes(curves: Sequence[Curve | ActivationCurve], bits: int) -> Tables:
     """Their sizes, which save a division. There is no table if one needs more than 32 bits."""
-    each = [slopes(*np.array([x.knots, x.values], np.int64), bits) for x in curves]
+    each = [slopes(np.array(x.knots, np.int64), np.array(x.values, np.int64), bits) for x in curves]
     sizes = np.abs(np.concatenate([*each, np.empty(0, np.int64)]))
     return {"slopes": _whole(sizes)} if sizes.max(initial=0) < 2**32 else {}
 

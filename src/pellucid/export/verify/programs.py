@@ -23,7 +23,7 @@ class Field(NamedTuple):
 
     name: str
     kind: str
-    count: int
+    length: int
     code: str
     extra: bool = False  # it is left out under NAME_ANSWER_ONLY
 
@@ -77,7 +77,7 @@ def _write_harness(check: Check, program: Program, work: Path, chip: Chip | None
 
 
 def _layout(fields: list[Field]) -> np.dtype[np.void]:
-    return np.dtype([(field.name, _TYPES[field.kind], (field.count,)) for field in fields])
+    return np.dtype([(field.name, _TYPES[field.kind], (field.length,)) for field in fields])
 
 
 def _parsed(program: Program, data: bytes, n_rows: int) -> dict[str, Array]:
