@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pellucid.kernels.curves import Segments, count_curves, curves_backward, curves_forward
-from pellucid.kernels.dense import add_products, add_weight_gradient, fill, weighted_total
+from pellucid.kernels.dense import add_products, add_weight_gradient, fill, multiply
 from pellucid.kernels.jit import inline, kernel
 from pellucid.kernels.optimiser import adam
 from pellucid.kernels.rows import SIDE
@@ -233,7 +233,8 @@ def _add_tile(
     else:
         _respond(net.basis, slopes, answers)
     for c in range(n_out):
-        store(scores, c, weighted_total(answers, layers.weights[c], layers.bias[c]))
+        store(scores, c, splat(layers.bias[c], TILE))
+    add_products(answers, layers.weights, scores)
 
     if loss.classifies:
         _class_errors(scores, rows.labels[t])
@@ -243,9 +244,11 @@ def _add_tile(
     for c in range(n_out):
         gradient.bias[c] += total(load(scores, c))
     add_weight_gradient(answers, scores, gradient.weights)
+    to_answers = answers
+    multiply(layers.weights.T, scores, to_answers, TILE, False)
     fill(to_x, depth, 0.0)
     for k in range(n_units):
-        g = weighted_total(scores, layers.weights[:, k], 0.0) * load(slopes, k)
+        g = load(to_answers, k) * load(slopes, k)
         _backward(space, links, k, where(abs(g) < 1e-12, 0.0, g), to_space, sums)
     add_weight_gradient(x, to_x[n_in:], gradient.projection)
     add_products(to_x[n_in:], layers.projection.T[: count_curves(net.segments)], to_x)

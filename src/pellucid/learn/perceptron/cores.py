@@ -35,6 +35,7 @@ from pellucid.network.packed import snap
 # it was trained on, and a bounded vote lets a later core outvote it.
 _REACH = 8.0
 _SHAPE = Shape(depth=1, width=8, alpha_scale=2.0)
+_FEW_CLASSES = 30  # among more, each core has a small job and trains for fewer epochs
 _ROWS = 50_000  # that shape the shared curves, and that train the joining layer
 _TWO_CLASSES = Classes("core", (False, True), "bool")
 
@@ -50,7 +51,8 @@ def _fit_cores(settings: Settings, checkpoint: Checkpoint, data: Data, job: Job)
     splits, name = validation_splits(data, job)
     job = replace(job, splits=splits, split_name=name)
     inputs, count = _shared_inputs(data, job, settings, checkpoint), data.head.width
-    settings = replace(settings, bends=False, widest=_affordable(inputs, count, job))
+    effort = min(1.0, (_FEW_CLASSES / count) ** 0.7)
+    settings = replace(settings, bends=False, widest=_affordable(inputs, count, job), effort=effort)
 
     def train(k: int) -> Fit:
         now, share = time.monotonic(), min(1, thread_count(job.n_jobs) / (count - k))

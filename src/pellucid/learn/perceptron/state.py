@@ -33,6 +33,7 @@ class Settings:
     validates: bool = True
     contrast: bool | None = None
     widest: int = 512  # the most units that growth may give a layer
+    effort: float = 1.0  # a factor on the epochs of a stage of growth
     bends: bool = True  # whether Adam may reshape the input curves
     stopping: Stopping = field(default_factory=Stopping)
 

@@ -45,7 +45,8 @@ class PerceptronTrainer:
     def epochs(self) -> int:
         """The length of one stage of growth: enough steps, and few passes if rows abound."""
         n, (fewest, most) = len(self.data), TUNING.epochs
-        return max(TUNING.least_steps * self.batch // n, min(most, TUNING.row_visits // n), fewest)
+        passes = int(self.settings.effort * min(most, TUNING.row_visits // n))
+        return max(TUNING.least_steps * self.batch // n, passes, fewest)
 
     @property
     def rate(self) -> float:

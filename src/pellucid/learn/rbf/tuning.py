@@ -1,5 +1,6 @@
 """The refinement's tuned numbers, chosen on development folds of the benchmark tables."""
 
+import math
 from dataclasses import dataclass
 
 from pellucid.learn.data import Data
@@ -12,6 +13,7 @@ class Tuning:
     first_units: int
     # One descent
     least_steps: int
+    many_inputs: float  # past these, the steps grow to twice as many
     epochs: int
     most_tiles: int = 12_000  # visited, unless two epochs take more
     batch: int  # tiles, at most
@@ -40,6 +42,7 @@ CLASSES = Tuning(
     knots=(12, 20),
     first_units=12,
     least_steps=250,
+    many_inputs=math.inf,
     epochs=20,
     batch=4,
     finishing_effort=1.5,
@@ -54,6 +57,7 @@ QUANTITIES = Tuning(
     knots=(12, 48),
     first_units=8,
     least_steps=500,
+    many_inputs=300,
     epochs=8,
     batch=4,
     finishing_effort=5,

@@ -258,8 +258,10 @@ def _search(
                 )
         lead = min((candidate.cost for r in runners for candidate in r.tried), default=0.0)
         for runner in runners:
-            lookahead = _HANDICAPPED_LOOKAHEAD if handicaps.get(runner.name) else _LOOKAHEAD
-            runner.running = runner.running and _worth_growing(runner.tried, guess, lead, lookahead)
+            handicapped = bool(handicaps.get(runner.name))
+            runner.running = runner.running and _worth_growing(
+                runner.tried, guess, lead, handicapped
+            )
         if job.out_of_time or not any(runner.running for runner in runners):
             break
     tried = [candidate for runner in runners for candidate in runner.tried]
@@ -275,20 +277,23 @@ def _choose(tried: list[_Candidate], frugal: bool) -> _Candidate:
     return min(tried, key=lambda x: x.cost + price * math.log2(max(x.trial.units, 1)))
 
 
-def _worth_growing(tried: list[_Candidate], guess: float, lead: float, lookahead: float) -> bool:
-    """Whether the last stages gained enough, and `lookahead` times as much would take the lead."""
+def _worth_growing(tried: list[_Candidate], guess: float, lead: float, handicapped: bool) -> bool:
+    """Whether the last stages gained enough, and a few more such would take the lead."""
     # Some patterns, such as a chessboard, show a small network nothing that beats a guess.
     blind = all(candidate.trial.loss > _BLIND * guess for candidate in tried)
     if len(tried) < (_BLIND_STAGES if blind else 2):
         return True
     costs = [candidate.cost for candidate in tried]
     last_gain = min(costs[:-1]) - costs[-1]
-    if last_gain < -_SETBACK or min(costs) - max(last_gain, 0) > lead + _OUTRUN:
+    outrun = min(costs) - max(last_gain, 0) > lead + _OUTRUN
+    # A preferred family gets one more stage, since columns that it has revived pay only later.
+    if last_gain < -_SETBACK or (outrun and (handicapped or len(tried) > _PATIENCE)):
         return False
     if len(tried) <= _PATIENCE:
         return True
     gain = min(costs[:-_PATIENCE]) - min(costs[-_PATIENCE:])
     enough = _LEAST_GAIN * (1 + tried[-1].trial.units / _SLOW_UNITS)
+    lookahead = _HANDICAPPED_LOOKAHEAD if handicapped else _LOOKAHEAD
     return gain > enough and min(costs) - lookahead * gain < lead
 
 
