@@ -25,10 +25,12 @@ class _Precision(NamedTuple):
     sum_bits: int  # kept of a unit's sum; at 8 bits, times a gain it still fits in 32
     gain_bits: int
     headroom: float  # a hidden signal saturates at this many times its spread on synthetic rows
+    caution: float  # and then this share of the way to its worst case, on a logarithmic scale
     tolerance: float  # of a lookup, in steps of its output
 
 
-_PRECISIONS = {16: _Precision(31, 16, 8.0, 2.0), 8: _Precision(19, 11, 1.25, 0.4)}
+# Real columns move together in ways that synthetic rows do not, most of all in a wide table.
+_PRECISIONS = {16: _Precision(31, 16, 8.0, 0.0, 2.0), 8: _Precision(19, 11, 1.25, 1 / 3, 0.4)}
 _MOST_TRIM = 13  # bits of each square; past this, short distances would be lost
 _LEAST_SPREAD = 1 / 512  # of a unit's worst case, for one that synthetic rows hardly move
 
@@ -60,7 +62,7 @@ class Quantiser:
         )
         layers = []
         for block, after, span in zip_longest(blocks, blocks[1:], spans):
-            reach = _reach(block.linear, lows, highs, span)
+            reach = _reach(block.linear, lows, highs, span, self.precision.caution)
             units, grid, lows, highs = self._block(block, grid, reach, after and after.linear)
             layers.append(units)
         return scaling.network(self.bits, inputs, one, tuple(layers), groups, float(grid.steps[0]))
@@ -209,7 +211,9 @@ def _whole_input(coded: Input, scaling: Scaling, grid: _Grid) -> Input:
     return coded
 
 
-def _reach(layer: Dense | Distance, lows: Array, highs: Array, span: Array | None) -> Array:
+def _reach(
+    layer: Dense | Distance, lows: Array, highs: Array, span: Array | None, caution: float
+) -> Array:
     """Each unit's least and greatest output: the worst case, unless `span` is narrower."""
     if isinstance(layer, Dense):
         middle = layer.weights @ ((lows + highs) / 2) + layer.bias
@@ -222,6 +226,7 @@ def _reach(layer: Dense | Distance, lows: Array, highs: Array, span: Array | Non
         return worst
     middle = span.mean(0)
     spread = np.maximum(span[1] - middle, (worst[1] - worst[0]) * _LEAST_SPREAD)
+    spread = spread ** (1 - caution) * ((worst[1] - worst[0]) / 2) ** caution
     return np.asarray(np.clip([middle - spread, middle + spread], *worst))
 
 
