@@ -91,4 +91,13 @@ def far_guard():
     return replace(model, head=head, guard=Guard(watch, -12.0, 0.2, 0.01))
 
 
-EDGES = {f.__name__: f() for f in (scorecard, scorecard_quantity, coded, never_negative, far_guard)}
+def priced():
+    """A narrow margin counts against the familiarity."""
+    model = random_model(0)
+    return replace(model, guard=replace(model.guard, clear_margin=1.5, margin_price=0.75))
+
+
+EDGES = {
+    f.__name__: f()
+    for f in (scorecard, scorecard_quantity, coded, never_negative, far_guard, priced)
+}

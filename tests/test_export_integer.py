@@ -73,7 +73,7 @@ def test_a_target_that_was_never_negative_stops_at_zero(bits):
     assert_allclose(found, model.head.decode(model.network.outputs(rows)), atol=8 / 2 ** (bits / 2))
 
 
-@pytest.mark.parametrize("model", [EDGES["far_guard"], MODELS["prototype"], MODELS["relu"]])
+@pytest.mark.parametrize("model", [EDGES["far_guard"], EDGES["priced"], MODELS["relu"]])
 def test_the_status_and_the_confidence_follow_pythons(model):
     rng = np.random.default_rng(0)
     rows = typical_rows(model, 2000)

@@ -96,6 +96,7 @@ def test_a_bench_that_knows_no_status_still_works(tmp_path):
         ("ties", "model.v", "ranked && beats_best", "ranked && score == best"),
         ("ties", "model_bytes.v", "out_ready && last", "out_ready"),
         ("far_guard", "model.v", "familiarity + score", "score"),
+        ("priced", "model.v", "familiarity - penalty", "familiarity"),
         ("coded", "model.v", "|| (column ==", "&& (column =="),
     ],
 )

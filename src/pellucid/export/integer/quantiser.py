@@ -13,6 +13,7 @@ from pellucid.export.integer.status import Familiarity, confidence
 from pellucid.export.probes import typical_rows
 from pellucid.network.heads import Quantities
 from pellucid.network.model import Model, as_model
+from pellucid.network.novelty import Novelty
 
 _ROWS = 2000
 _CLOSE_ENOUGH = 0.002  # an error at which smaller tables matter more than a lower one
@@ -26,7 +27,8 @@ def quantise(model: object, bits: int = 16) -> IntegerNetwork:
     model : Model or fitted estimator
         The result depends on nothing else.
     bits : {16, 8}
-        The width of weights and signals. The status always has 16, and a scorecard is exact.
+        The width of weights and signals. A status or a novelty always has 16, and a scorecard
+        is exact.
 
     Returns
     -------
@@ -58,6 +60,7 @@ def _network(model: Model, scaling: Scaling, bits: int) -> IntegerNetwork:
     """On shared or on fitted grids, whichever follows the model better on synthetic rows."""
     network, rows = model.unexpanded or model.network, typical_rows(model, _ROWS)
     wanted, classifies = network.outputs(rows), not isinstance(model.head, Quantities)
+    novelty = isinstance(model.head, Novelty)  # its rows may be anywhere, so nothing may saturate
     lead = np.diff(np.sort(wanted)[:, -2:]).mean() if classifies else 1
 
     def error(candidate: IntegerNetwork) -> float:
@@ -67,8 +70,9 @@ def _network(model: Model, scaling: Scaling, bits: int) -> IntegerNetwork:
         return float(np.abs(errors).mean() / (lead or 1))
 
     def on_grids(fitted: bool) -> IntegerNetwork:
-        quantiser = Quantiser(bits, fitted)
-        return quantiser.network(network, scaling, quantiser.spans(network, rows))
+        quantiser = Quantiser(16 if novelty else bits, fitted)
+        spans = [] if novelty else quantiser.spans(network, rows)
+        return quantiser.network(network, scaling, spans)
 
     shared = on_grids(fitted=False)
     if error(shared) <= _CLOSE_ENOUGH:

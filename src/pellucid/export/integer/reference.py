@@ -137,18 +137,24 @@ class Confidence(Struct, frozen=True):
 class IntegerGuard(Struct, frozen=True, eq=False):
     """The status. `familiarity` takes the same integers as the network that it guards.
 
-    A row is unfamiliar if its outputs add up to less than `least_familiarity`; their sum fits in
-    32 bits. Otherwise it is unsure if the highest score leads the next by less than `least_margin`.
+    A row's margin is its highest score's lead over the next, and its penalty is
+    (max(clear_margin − margin, 0) >> margin_drop) · margin_price. It is unfamiliar if the sum of
+    the outputs, less that penalty, is below `least_familiarity`; all of these fit in 32 bits.
+    Otherwise it is unsure if its margin is below `least_margin`.
     """
 
     familiarity: "IntegerNetwork"
     least_familiarity: int
     least_margin: int
+    clear_margin: int = 0
+    margin_drop: int = 0
+    margin_price: int = 0
 
     def statuses(self, integers: Array, scores: Array) -> Array:
-        unfamiliar = self.familiarity.outputs(integers).sum(1) < self.least_familiarity
-        best_two = np.sort(scores)[:, -2:]
-        return np.where(unfamiliar, 2, best_two[:, -1] - best_two[:, 0] < self.least_margin)
+        margins = np.ptp(np.sort(scores)[:, -2:], axis=1)
+        penalties = ((self.clear_margin - margins).clip(0) >> self.margin_drop) * self.margin_price
+        unfamiliar = self.familiarity.outputs(integers).sum(1) - penalties < self.least_familiarity
+        return np.where(unfamiliar, 2, margins < self.least_margin)
 
 
 class IntegerNetwork(Struct, frozen=True, eq=False):

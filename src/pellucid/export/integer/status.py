@@ -26,7 +26,7 @@ class Familiarity(NamedTuple):
 
     network: Network
     least: float
-    least_margin: float
+    source: Guard
     spans: list[Array]
 
     @classmethod
@@ -53,15 +53,31 @@ class Familiarity(NamedTuple):
         span = _deciding_span(clusters, minimum, -least)
         inputs = network.inputs if mix else tuple(map(_kept_within, network.inputs, *span))
         network = Network(network.n_columns, inputs, (*mix, clusters, minimum))
-        return cls(network, least, guard.least_margin, [span] if mix else [])
+        return cls(network, least, guard, [span] if mix else [])
 
     def guard(self, scaling: Scaling, answer: IntegerNetwork) -> IntegerGuard:
-        n_terms = self.network.widths[-1]
-        quantiser = Quantiser(16, fitted=False, output_bits=31 - (n_terms - 1).bit_length())
-        integers = quantiser.network(self.network, scaling, self.spans)
+        source, bits = self.source, 31 - (self.network.widths[-1] - 1).bit_length()
+        most_penalty = source.margin_price * source.clear_margin if answer.confidence else 0
+        integers = Quantiser(16, False, bits).network(self.network, scaling, self.spans)
+        if (excess := int(most_penalty / integers.output_step).bit_length() - 29) > 0:
+            integers = Quantiser(16, False, bits - excess).network(
+                self.network, scaling, self.spans
+            )
         least = np.clip(math.ceil(self.least / integers.output_step), -top(32), top(32))
-        margin = np.clip(math.ceil(self.least_margin / answer.output_step), 0, top(32))
-        return IntegerGuard(integers, int(least), int(margin) if answer.confidence else 0)
+        guard = IntegerGuard(integers, int(least), 0)
+        if answer.confidence is None:  # a quantity has no margin
+            return guard
+        unsure, clear = (
+            min(max(math.ceil(margin / answer.output_step), 0), top(32))
+            for margin in (source.least_margin, source.clear_margin)
+        )
+        if most_penalty <= 0:
+            return replace(guard, least_margin=unsure)
+        # The shortfall and its price share the penalty's bits.
+        kept = int(most_penalty / integers.output_step).bit_length() // 2
+        drop = max(0, clear.bit_length() - max(1, kept))
+        price = round(source.margin_price * answer.output_step * 2**drop / integers.output_step)
+        return IntegerGuard(integers, int(least), unsure, clear, drop, price)
 
 
 def _deciding_span(clusters: Distance, minimum: GroupMinimum, limit: float) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from pellucid.export.names import unique
 from pellucid.export.onnx.layers import network_nodes
 from pellucid.export.onnx.nodes import Graph, each
-from pellucid.network.guard import STATUSES, Guard
+from pellucid.network.guard import STATUSES
 from pellucid.network.heads import Classes, Quantities
 from pellucid.network.layers import Array
 from pellucid.network.model import Model
@@ -50,8 +50,8 @@ def onnx_content(model: Model, name: str, status: bool) -> bytes:
     inputs, values = _values(g, model)
     scores = network_nodes(g, values, model.network)
     outputs = _classes(g, scores, head) if isinstance(head, Classes) else _targets(g, scores, head)
-    if status and model.guard:
-        outputs.append(_status(g, values, scores, model.guard, output_names(model, status)[-1]))
+    if status:
+        outputs.append(_status(g, values, scores, model))
     return g.finished(name, inputs, outputs, f"Model {model.hash}")
 
 
@@ -119,14 +119,22 @@ def _targets(g: Graph, scores: str, head: Quantities) -> list[Any]:
     return [g.declare("prediction", np.float64, ["rows"] if head.flat else ["rows", head.width])]
 
 
-def _status(g: Graph, values: str, scores: str, guard: Guard, name: str) -> Any:
+def _status(g: Graph, values: str, scores: str, model: Model) -> Any:
+    guard, name = model.guard, output_names(model, status=True)[-1]
+    assert guard
     familiarity = network_nodes(g, values, guard.familiarity)
+    familiar_status: str | Array = np.array(0)
+    if isinstance(model.head, Classes):
+        winner = g("Equal", g("ArgMax", scores, axis=0), np.arange(model.head.width)[:, None])
+        best, second = (
+            g("ReduceMax", x, axes=[0]) for x in (scores, g("Where", winner, -np.inf, scores))
+        )
+        margin = g("Sub", best, second)
+        shortfall = g("Relu", g("Sub", float(guard.clear_margin), margin))
+        familiarity = g("Sub", familiarity, g("Mul", shortfall, float(guard.margin_price)))
+        familiar_status = g.cast(g("Less", margin, float(guard.least_margin)), np.int64)
     unfamiliar = g("Less", familiarity, float(guard.least_familiarity))
-    # A row is unsure if a second class is within the margin of the best.
-    behind = g("Sub", g("ReduceMax", scores, axes=[0]), scores)
-    close = g.cast(g("Less", behind, float(guard.least_margin)), np.float32)
-    unsure = g.cast(g("Greater", g("ReduceSum", close, np.array([0])), 1.0), np.int64)
-    index = g("Reshape", g("Where", unfamiliar, np.array(2), unsure), np.array([-1]))
+    index = g("Reshape", g("Where", unfamiliar, np.array(2), familiar_status), np.array([-1]))
     g("Gather", np.array(STATUSES, object), index, out=name)
     return g.declare(name, object, ["rows"])
 

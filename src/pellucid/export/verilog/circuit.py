@@ -12,7 +12,7 @@ from pellucid.export.verilog.phases import CYCLES_A_RESULT, LIMB, Curves, Layer,
 from pellucid.export.verilog.tables import Field, Table, Wire, block_rams, index_bits, literal
 
 # The cycles of the templates' pipelines, their multipliers aside.
-_TO_FIRST_CURVE, _TO_FIRST_SUM, _SCALING, _CHOOSING = 6, 16, 7, 6
+_TO_FIRST_CURVE, _TO_FIRST_SUM, _SCALING, _CHOOSING, _PRICING = 6, 16, 7, 6, 3
 _SIGNED = ("centre", "kept", "bias", "shifted", "low", "high")
 
 
@@ -231,9 +231,22 @@ class Circuit:
         tables = sum(table.block_rams for table in (*self.tables, self.searches, self.pieces))
         return tables + block_rams(self.n_signals, self.signal_bits)
 
+    @property
+    def priced_bits(self) -> int:
+        """Of the margin's shortfall, whose price takes a cycle for each."""
+        guard = self.integers.guard
+        if not guard or not guard.margin_price:
+            return 0
+        return max(1, (guard.clear_margin >> guard.margin_drop).bit_length())
+
+    @property
+    def settling(self) -> int:
+        """The cycles from the last result to the answer and its status."""
+        return _CHOOSING + (_PRICING + self.priced_bits if self.priced_bits else 0)
+
     def cycles(self, n_answers: int) -> int:
         """From a row's first column to its last answer, if nothing waits."""
-        cycles = len(self.integers.scales) + _CHOOSING + n_answers
+        cycles = len(self.integers.scales) + self.settling + n_answers
         cycles += len(self.phases) * (_SCALING + self.scale.cycles)
         for curves in self.curves.values():
             cycles += _TO_FIRST_CURVE + sum(2 * search.halvings + 2 for search in curves.searches)

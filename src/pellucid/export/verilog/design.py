@@ -84,6 +84,8 @@ def to_verilog(
         f"Size: an iCE40 needs {design.dsp_blocks} DSP blocks and {design.block_rams} block RAMs.",
         f"Agreement: export {integers.id} gives {agreement.words}.",
     ]
+    if model.signals:
+        summary.append(f"Inputs: the {len(model.columns)} features of a window, not its samples.")
     context = ports | {
         "integers": integers,
         "published": published(model, integers),
