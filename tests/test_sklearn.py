@@ -7,7 +7,10 @@ from pellucid import (
     PrototypeClassifier,
     RBFClassifier,
     RBFRegressor,
+    ScorecardClassifier,
+    ScorecardRegressor,
 )
+from pellucid.estimators.novelty import NoveltyDetector
 
 
 @parametrize_with_checks(
@@ -19,6 +22,9 @@ from pellucid import (
         HardCoreClassifier(),
         RBFClassifier(),
         RBFRegressor(),
+        ScorecardClassifier(),
+        ScorecardRegressor(),
+        NoveltyDetector(),
     ],
     expected_failed_checks=lambda _: {
         "check_sample_weight_equivalence_on_dense_data": "weights are not repeated rows"

@@ -34,12 +34,13 @@ def test_the_rate_holds_on_a_tall_table_and_its_rare_class_is_familiar():
 
 
 def test_the_rate_holds_on_new_groups():
-    rng = np.random.default_rng(0)
-    groups = np.repeat(np.arange(300), 20)
-    X = rng.normal(size=(300, 6))[groups] + 0.05 * rng.normal(size=(6000, 6))
-    estimator = PrototypeClassifier(false_alarm_rate=0.1, n_jobs=1)
-    estimator.fit(X[:1200], X[:1200, 0] > 0, groups=groups[:1200])
-    assert flagged(estimator.model_, X[1200:]) < 0.25
+    rng, groups, shares = np.random.default_rng(0), np.repeat(np.arange(300), 10), []
+    for _ in range(6):  # so few groups place one limit only roughly
+        X = rng.normal(size=(300, 6))[groups] + 0.05 * rng.normal(size=(3000, 6))
+        estimator = PrototypeClassifier(false_alarm_rate=0.1, n_jobs=1)
+        estimator.fit(X[:600], X[:600, 0] > 0, groups=groups[:600])
+        shares.append(flagged(estimator.model_, X[600:]))
+    assert 0.06 < np.mean(shares) < 0.14, shares
 
 
 @pytest.mark.parametrize(
@@ -64,6 +65,31 @@ def test_the_broken_sensor_is_named(fault):
     model = fitted()
     values = model.values(readings(100, seed=1)[0].assign(**fault))
     assert {model.features[j] for j in oddest_columns(model.guard.familiarity, values)} == {*fault}
+
+
+@pytest.mark.parametrize("beyond", [-20, 125])
+def test_a_value_well_past_the_range_of_a_column_that_matters_is_unfamiliar(beyond):
+    X = np.random.default_rng(0).uniform(0, 100, (1500, 3))
+    model = RBFRegressor(n_units=6, n_jobs=1).fit(X[:1000], 2 * X[:1000, 0] + X[:1000, 1]).model_
+    assert flagged(model, X[1000:]) < 0.03
+    X[:, 0] = beyond
+    assert flagged(model, X[1000:]) == 1
+
+
+def test_a_class_between_the_known_ones_is_unfamiliar_and_the_novelty_says_so():
+    rng = np.random.default_rng(0)
+    centres, y = 3 * np.eye(4, 20), np.arange(4000) % 4
+    X = centres[y] + rng.normal(size=(4000, 20)) / 2
+    model = PrototypeClassifier(n_jobs=1).fit(X[:1500], y[:1500]).model_
+    between = centres.mean(0) + rng.normal(size=(500, 20)) / 2
+    assert flagged(model, X[1500:]) < 0.025 and flagged(model, between) > 0.5
+    assert ((model.novelty(between) > 1) == (model.status(between) == "unfamiliar")).all()
+
+
+def test_the_status_holds_no_extreme_value():
+    X = np.random.default_rng(0).normal(size=(300, 4)).astype(np.float32)
+    inputs = PrototypeClassifier(n_jobs=1).fit(X, X[:, 0] > 0).model_.guard.familiarity.inputs
+    assert not np.isin([knot for curve in inputs for knot in curve.knots], X).any()
 
 
 def test_new_categories_are_ordinary_where_they_keep_coming():

@@ -62,7 +62,7 @@ def assemble(
         score = scorer.score("in-sample", "the training rows")
     guard = None
     if false_alarm_rate is not None:
-        guard = fit_guard(data, job, model.network, float(false_alarm_rate), least_margin)
+        guard = fit_guard(data, job, model, said, float(false_alarm_rate), least_margin)
     return replace(model, guard=guard, record=replace(model.record, score=score))
 
 
