@@ -1,10 +1,13 @@
 """The estimators' arguments as options."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
+
+from cyclopts import Parameter
 
 from pellucid.cli.options import panel
+
+Columns = Annotated[list[str] | None, Parameter(metavar="COLUMN")]
 
 
 @panel("Budgets")
@@ -18,25 +21,22 @@ class Budgets:
     """Stop training after this long, scoring included."""
 
 
-@panel("What mistakes cost")
+@panel("Scorecards")
 @dataclass(frozen=True)
-class Costs:
-    class_weight: list[str] | None = None
-    """CLASS=WEIGHT, or balanced. May be repeated."""
-    min_recall: list[str] | None = None
-    """CLASS=0.95: find at least this share of a class. May be repeated."""
-    false_alarm_rate: float | None = None
-    """The share of ordinary rows to flag as unfamiliar; 0.01 by default."""
+class Cards:
+    max_lines: int | None = None
+    """The most lines on all the cards; by default, the fewest that validate as well as any."""
+    rising: Columns = None
+    """The quantity, or the chance of the second of two classes in sorted order, never falls as this
+    column rises. May be repeated."""
+    falling: Columns = None
+    """It never rises as this column does. May be repeated."""
 
-    def arguments(self, classes: Collection[Any]) -> dict[str, Any]:
-        weights = self.class_weight
-        return {
-            "class_weight": "balanced"
-            if weights == ["balanced"]
-            else _by_class("--class-weight", weights, classes),
-            "min_recall": _by_class("--min-recall", self.min_recall, classes),
-            "false_alarm_rate": self.false_alarm_rate,
-        }
+    def arguments(self) -> dict[str, Any]:
+        rising, falling = dict.fromkeys(self.rising or (), 1), dict.fromkeys(self.falling or (), -1)
+        if both := sorted(rising.keys() & falling):
+            raise ValueError(f"{both[0]!r} is given to both --rising and --falling; choose one.")
+        return {"max_lines": self.max_lines, "monotonic_cst": rising | falling or None}
 
 
 @panel("Prototype and RBF networks")
@@ -53,27 +53,3 @@ class Units:
     """RBF: gaussian, thin_plate, multiquadric or inverse_multiquadric."""
     refine: bool | None = None
     """Whether gradient descent tunes the RBF units."""
-
-
-def _by_class(option: str, pairs: list[str] | None, classes: Collection[Any]) -> Any:
-    from pellucid.tables.spelling import finder
-    from pellucid.tables.table import hint
-
-    if not pairs:
-        return None
-    if not classes:
-        raise ValueError(f"{option} is for classes, but the target is a quantity.")
-    labels, found = sorted(classes), {}
-    find = finder(names := list(map(str, labels)))
-    for pair in pairs:
-        name, equals, figure = pair.rpartition("=")
-        try:
-            value = float(figure.removesuffix("%")) / (100 if figure.endswith("%") else 1)
-        except ValueError:
-            equals = ""
-        if not equals:
-            raise ValueError(f"{option} takes CLASS=NUMBER, as in {names[0]}=0.9, not {pair!r}.")
-        if (k := find(name)) is None:
-            raise ValueError(f"{option}: the target has no class {name!r}{hint(name, names)}")
-        found[labels[k]] = value
-    return found

@@ -6,15 +6,20 @@ from typing import Any, Literal
 import pellucid
 from pellucid.errors import setting
 
-Method = Literal["prototype", "rbf", "perceptron", "hard-core"]
+Method = Literal["prototype", "rbf", "perceptron", "hard-core", "scorecard"]
 METHODS: dict[str, dict[Method, str]] = {  # each task's first method is its default
     "classification": {
         "prototype": "PrototypeClassifier",
         "rbf": "RBFClassifier",
         "perceptron": "PerceptronClassifier",
         "hard-core": "HardCoreClassifier",
+        "scorecard": "ScorecardClassifier",
     },
-    "regression": {"rbf": "RBFRegressor", "perceptron": "PerceptronRegressor"},
+    "regression": {
+        "rbf": "RBFRegressor",
+        "perceptron": "PerceptronRegressor",
+        "scorecard": "ScorecardRegressor",
+    },
 }
 
 
@@ -31,7 +36,13 @@ def make_estimator(method: Method | None, task: str, **arguments: Any) -> Any:
     kind = getattr(pellucid, methods[method])
     given = {name: value for name, value in arguments.items() if value is not None}
     if foreign := sorted(given.keys() - inspect.signature(kind).parameters):
+        takers = [
+            setting("method", other)
+            for other, name in methods.items()
+            if foreign[0] in inspect.signature(getattr(pellucid, name)).parameters
+        ]
         raise ValueError(
             f"{setting(foreign[0])} does not apply to {setting('method', method)} for {task}."
+            + (f" It is for {' or '.join(takers)}." if takers else "")
         )
     return kind(**given)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,6 +12,7 @@ from pellucid.estimators.arguments import check_number
 from pellucid.estimators.base import Classifier, Estimator, Regressor
 from pellucid.estimators.targets import Target
 from pellucid.learn.data import Data, Job
+from pellucid.learn.fitting import Trained
 from pellucid.learn.scorecard.fit import fit_scorecard
 from pellucid.learn.search.sizing import Fit
 from pellucid.network.heads import Head, Quantities
@@ -33,6 +34,19 @@ class _Scorecard(Estimator):
             name = f"{setting('max_lines')}, unless it is 'auto',"
             check_number(name, self.max_lines, 1, _MOST_LINES, whole=True)
 
+        given = self.monotonic_cst
+        for direction in given.values() if isinstance(given, Mapping) else ():
+            _check_direction(direction)
+
+    def _keep(self, trained: Trained) -> Self:
+        """The record names each column that has a direction, however it was given."""
+        model, data = trained.model, trained.data
+        if directions := _read_directions(self.monotonic_cst, data):
+            named = {data.columns[j].name: sign for j, sign in directions.items()}
+            settings = model.record.settings | {"monotonic_cst": named}
+            model = replace(model, record=replace(model.record, settings=settings))
+        return super()._keep(trained._replace(model=model))
+
     def _learn(self, data: Data, job: Job) -> Fit:
         most = None if self.max_lines == "auto" else int(self.max_lines)
         least = data.head.width - data.classifies
@@ -42,6 +56,11 @@ class _Scorecard(Estimator):
                 f"{setting('max_lines', most)} is too few for {answers}; allow at least {least}."
             )
         return fit_scorecard(data, job, most, _read_directions(self.monotonic_cst, data))
+
+
+def _check_direction(given: Any) -> None:
+    if given not in (-1, 0, 1):
+        raise ValueError(f"A direction must be 1 (rising), -1 (falling) or 0, not {given!r}.")
 
 
 def _read_directions(given: Any, data: Data) -> dict[int, int]:
@@ -62,11 +81,7 @@ def _read_directions(given: Any, data: Data) -> dict[int, int]:
             shown = ", ".join(map(repr, names[:12])) + (", ..." if len(names) > 12 else "")
             raise ValueError(f"A direction is given for {key!r}, but the columns are {shown}.")
         j = names.index(key) if key in names else int(key)
-        if direction not in (-1, 0, 1):
-            raise ValueError(
-                f"The direction of {names[j]!r} must be 1 (rising), -1 (falling) or 0, "
-                f"not {direction!r}."
-            )
+        _check_direction(direction)
         if direction and data.columns[j].kind == "category":
             raise ValueError(
                 f"{names[j]!r} is a category, so it has no order to rise or fall along. "
