@@ -9,6 +9,7 @@ from pellucid.cli.errors import worded
 from pellucid.cli.methods import Budgets
 from pellucid.cli.options import Jobs, Json, Reading, Roles, Seed
 from pellucid.cli.scoring import DataFiles, Holdout
+from pellucid.cli.signals import Sampling
 from pellucid.estimators.methods import Method
 from pellucid.text import counted
 
@@ -30,6 +31,7 @@ def compare(
     seed: Seed = 0,
     jobs: Jobs = None,
     roles: Roles = Roles(),
+    sampling: Sampling = Sampling(),
     holdout: Holdout = Holdout(),
     budgets: Budgets = Budgets(),
     reading: Reading = Reading(),
@@ -40,10 +42,10 @@ def compare(
     """
     from pellucid.evaluate.comparison import compare_examples, read_test_file
     from pellucid.evaluate.fitting import examples_of
-    from pellucid.tables.training import read_training
+    from pellucid.evaluate.recordings import read_data
 
     with console.progress("Reading"):
-        training = read_training(data, reading, roles)
+        training = read_data(data, reading, roles, **sampling.arguments())
         test = read_test_file(training, holdout.test, reading) if holdout.test else None
     examples, targets = examples_of(training), training.targets
     if training.large:

@@ -11,6 +11,7 @@ from pellucid.cli.backpropagation import Backpropagation
 from pellucid.cli.methods import Budgets, Units
 from pellucid.cli.options import Jobs, Json, Reading, Roles, Seed, output_path
 from pellucid.cli.scoring import Costs, DataFiles, Holdout
+from pellucid.cli.signals import Sampling
 from pellucid.estimators.methods import METHODS, Method, make_estimator
 from pellucid.files import MODEL, REPORT, check_earlier, check_output
 
@@ -39,6 +40,7 @@ def fit(
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     roles: Roles = Roles(),
+    sampling: Sampling = Sampling(),
     holdout: Holdout = Holdout(),
     budgets: Budgets = Budgets(),
     costs: Costs = Costs(),
@@ -49,7 +51,7 @@ def fit(
     """Train a network on a labelled table, score it on held-out rows, and save it."""
     started = time.monotonic()
     source = ", ".join(path.name for path in data if str(path) != "-")
-    stem = "" if str(data[0]) == "-" else data[0].name.split(".")[0]
+    stem = "" if str(data[0]) == "-" else data[0].absolute().name.split(".")[0]
     output = output or Path(f"{stem or 'model'}.json")
     check_output(output, *data, holdout.test)
     check_earlier(output, MODEL)
@@ -58,14 +60,15 @@ def fit(
     check_output(backpropagation.history, *data, holdout.test, report)
     from pellucid.cli import summary
     from pellucid.evaluate.fitting import train
-    from pellucid.tables.training import read_training
+    from pellucid.evaluate.recordings import read_data
 
     with console.progress("Reading"):
-        training = read_training(data, reading, roles)
-    method = method or next(iter(METHODS[training.task]))
+        training = read_data(data, reading, roles, **sampling.arguments())
+    task = training.task or "novelty"
+    method = method or next(iter(METHODS[task]))
     arguments = costs.arguments(training.classes) | backpropagation.arguments(method)
     arguments |= vars(budgets) | vars(units)
-    estimator = make_estimator(method, training.task, random_state=seed, n_jobs=jobs, **arguments)
+    estimator = make_estimator(method, task, random_state=seed, n_jobs=jobs, **arguments)
     with backpropagation.checkpointed(method, output), console.progress("Training") as show:
         fitted = train(
             estimator, training, reading, scheduler=scheduler, show=show, **vars(holdout)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from pellucid.cli import console
 from pellucid.cli.errors import worded
+from pellucid.cli.signals import summary_lines
 from pellucid.evaluate.scores import cautions, shown
 from pellucid.network.cards import is_scorecard, read_cards
 from pellucid.network.heads import Quantities
@@ -15,6 +16,7 @@ from pellucid.network.packed import network_bytes
 from pellucid.network.record import Record, Score
 from pellucid.tables.options import Roles
 from pellucid.tables.table import listed, short
+from pellucid.tables.training import Training
 from pellucid.text import counted, percent, plain
 
 if TYPE_CHECKING:
@@ -72,6 +74,24 @@ def _classes(model: Model, score: Score) -> list[tuple[Any, int, float | None, f
 
 def say_fit(fitted: "Fitted", roles: Roles, saved: list[Path]) -> None:
     model, training, record = fitted.model, fitted.training, fitted.model.record
+    if isinstance(training, Training):
+        _say_table(model, training, roles)
+    elif model.signals:
+        for heading, text in summary_lines(training, model.signals):
+            line(heading, text)
+    if record.group:
+        keep = "" if roles.group else " (--categorical makes it an input)"
+        line("Groups", f"{listed([record.group])}, whose values are held out whole{keep}")
+    _say_network(model)
+    if record.score:
+        say_score(model, record.score)
+        _say_decision(model, record.score)
+    say_notes(notes_of(record))
+    console.say()
+    line("Saved", " and ".join(map(str, saved)))
+
+
+def _say_table(model: Model, training: Training, roles: Roles) -> None:
     categories = sum(column.kind != "number" for column in model.columns)
     kinds = f", {categories:,} of them categorical" if categories else ""
     inputs = counted(len(model.columns), "input column")
@@ -84,16 +104,6 @@ def say_fit(fitted: "Fitted", roles: Roles, saved: list[Path]) -> None:
     where = "" if roles.target else ", the last column"
     change = f" ({' or '.join(guessed)} changes that)" if guessed else ""
     line("Target", f"{listed(training.targets)}{where}, as {holds}{change}")
-    if record.group:
-        keep = "" if roles.group else " (--categorical makes it an input)"
-        line("Groups", f"{listed([record.group])}, whose values are held out whole{keep}")
-    _say_network(model)
-    if record.score:
-        say_score(model, record.score)
-        _say_decision(model, record.score)
-    say_notes(notes_of(record))
-    console.say()
-    line("Saved", " and ".join(map(str, saved)))
 
 
 def say_notes(notes: Iterable[str]) -> None:
@@ -113,7 +123,7 @@ def _say_network(model: Model) -> None:
         sizes = [len(layer.bias) for layer in layers if isinstance(layer, Dense)]
         shape = f"layers of {'-'.join(map(str, [widths[0], *sizes]))}"
     used = len(model.columns) - len(model.unused_features)
-    reads = f"{used:,} of {counted(len(model.columns), 'column')}"
+    reads = f"{used:,} of {counted(len(model.columns), 'feature' if model.signals else 'column')}"
     line("Network", f"{model.record.method}, {shape} on {reads}, {model.size_bytes:,} bytes")
     if model.guard:
         line("Status", f"{network_bytes(model.guard.familiarity):,} bytes more, if it is exported")
@@ -122,7 +132,7 @@ def _say_network(model: Model) -> None:
 def say_score(model: Model, score: Score) -> None:
     line("Accuracy" if score.metric == "accuracy" else "R²", shown(score))
     named = score.basis != "in-sample" and score.split != "the rows given"
-    rows = counted(score.rows, f"{_BASES[score.basis]} row")
+    rows = counted(score.rows, f"{_BASES[score.basis]} {'window' if model.signals else 'row'}")
     line("", f"on {rows}: {score.split}" if named else f"on {rows}")
     if isinstance(model.head, Quantities):
         _say_errors(model.head, score)
@@ -156,7 +166,7 @@ def _say_classes(model: Model, score: Score) -> None:
         classes = sorted(classes, key=lambda x: 2 if x[2] is None else x[2])[:_MOST_CLASSES]
     console.say()
     console.say_table(
-        ["Class", "Rows", "Recall", "Precision"],
+        ["Class", "Windows" if model.signals else "Rows", "Recall", "Precision"],
         [
             [short(label), f"{rows:,}", *("-" if x is None else percent(x) for x in shares)]
             for label, rows, *shares in classes

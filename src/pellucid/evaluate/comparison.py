@@ -30,6 +30,8 @@ from pellucid.network.heads import Classes
 from pellucid.network.layers import Array
 from pellucid.network.record import Score
 from pellucid.network.schema.trained import read_test
+from pellucid.network.signals.training import Recordings
+from pellucid.network.signals.windows import as_windows, is_windows
 from pellucid.tables.options import Reading, Task
 from pellucid.tables.training import Training
 from pellucid.text import aligned, percent
@@ -181,7 +183,8 @@ def compare(
             truth = class_indices(head, test[1])
         else:
             truth = np.asarray(test[1], float).reshape(-1, head.width)
-        rows = Test(test[0], truth, "the test rows")
+        X_test = as_windows(test[0]) if is_windows(test[0]) else test[0]
+        rows = Test(X_test, truth, "the test rows")
     arguments = {"random_state": random_state, "n_jobs": n_jobs, **budgets}
     return compare_examples(examples, methods, ordered, rows, arguments)
 
@@ -195,7 +198,11 @@ def _task_of(y: Any) -> Task:
     return "classification" if classes else "regression"
 
 
-def read_test_file(training: Training, path: Path, reading: Reading) -> Test:
+def read_test_file(training: Training | Recordings, path: Path, reading: Reading) -> Test:
+    if isinstance(training, Recordings):
+        raise ValueError(
+            f"Recordings are compared on folds of whole recordings; leave {setting('test')} out."
+        )
     with blaming(path):
         batch = read_test(training, path, reading)
         truth = np.asarray(batch.truth)

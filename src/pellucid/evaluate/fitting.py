@@ -19,6 +19,7 @@ from pellucid.network.model import Model
 from pellucid.network.schema.match import locate
 from pellucid.network.schema.trained import stamped
 from pellucid.network.scoring import Predictions
+from pellucid.network.signals.training import Recordings
 from pellucid.tables.formats import open_table
 from pellucid.tables.options import Reading
 from pellucid.tables.training import Training
@@ -32,7 +33,7 @@ TEST_FILE = "the test file"
 class Fitted(NamedTuple):
     model: Model
     estimator: Any
-    training: Training
+    training: Training | Recordings
     examples: Examples
     held_out: Predictions | None
 
@@ -44,7 +45,7 @@ class Fitted(NamedTuple):
         return make_report(self.model, X, y, source=source, held_out=held_out)
 
 
-def examples_of(training: Training) -> Examples:
+def examples_of(training: Training | Recordings) -> Examples:
     groups = False if training.groups is None else training.groups
     examples = read_examples(training.X, training.y, bool(training.classes), groups)
     return dataclasses.replace(examples, group=training.group or "")
@@ -52,7 +53,7 @@ def examples_of(training: Training) -> Examples:
 
 def train(
     estimator: Any,
-    training: Training,
+    training: Training | Recordings,
     reading: Reading,
     *,
     ordered: bool | None = None,
@@ -62,26 +63,28 @@ def train(
 ) -> Fitted:
     """Score the estimator, on the `test` file if there is one, and fit it."""
     reading = dataclasses.replace(reading, drop_rows=None)  # from here on, of the test file
-    if test:
+    table = training if isinstance(training, Training) else None
+    if test and table:
         with blaming(test):
-            _check_test_file(training, test, reading)
+            _check_test_file(table, test, reading)
     examples = examples_of(training)
     plan = plan_for(estimator, examples, ordered)
     if test:
         plan = plan._replace(splits=[])
     stage, outcome, score = ["all rows"], None, None
     estimator.set_params(verbose=lambda line: show(f"{stage[-1]}, {line}"))
-    spooled = next((part for part in training.parts if isinstance(part, Path)), None)
+    spooled = next((x for x in (table.parts if table else ()) if isinstance(x, Path)), None)
     with connected(scheduler, spooled):
         run = Run(estimator, examples, plan, stage.append)
-        if training.large:
-            score = fit_streamed(estimator, training, examples, plan, bool(scheduler))
+        if table and table.large:
+            score = fit_streamed(estimator, table, examples, plan, bool(scheduler))
         elif plan.splits:
             outcome, sides, notes = run.score(statuses=True)
             estimator = run.fit(outcome, sides, notes, on_dask=bool(scheduler))
         else:
             estimator = run.fit(on_dask=bool(scheduler))
-    model = stamped(estimator.model_, training)
+    model = estimator.model_
+    model = stamped(model, training) if isinstance(training, Training) else training.stamped(model)
     if test:
         with blaming(test):
             score = replace(score_file(model, test, reading, statuses=True), split=TEST_FILE)

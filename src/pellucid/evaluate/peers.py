@@ -12,16 +12,19 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from pellucid.evaluate.examples import Examples
+from pellucid.evaluate.recordings import UsualFeatures
 from pellucid.network.layers import Array
 from pellucid.network.schema import cells, match
 from pellucid.network.schema.column import Column
+from pellucid.network.signals.windows import Windows
 
 _LEAVES = [4, 16, 64, 256, 1024]
 _MOST_CATEGORIES = 64
+_SPARSE = 0.1  # one-hot inputs with a smaller share of ones are quicker as a sparse matrix
 _BYTES = 4  # for each stored number
 
 
@@ -29,39 +32,46 @@ def peers(examples: Examples, seed: int) -> dict[str, Pipeline]:
     """Unfitted pipelines that take the raw table. The tree chooses its size by validation."""
     classifies, n_rows = examples.head.task == "classification", len(examples)
     tree = (DecisionTreeClassifier if classifies else DecisionTreeRegressor)(random_state=seed)
+    bins = int(np.clip(n_rows // 5, 32, 255))  # quicker on short, wide tables
+    n_texts = sum(column.kind == "category" for column in examples.columns)
     boosted = (HistGradientBoostingClassifier if classifies else HistGradientBoostingRegressor)(
         l2_regularization=1,
-        max_bins=int(np.clip(n_rows // 5, 32, 255)),  # quicker on short, wide tables
+        max_bins=bins,
+        categorical_features=list(range(n_texts)) or None,
         early_stopping=False,
         random_state=seed,
     )
+    if not classifies and examples.head.width > 1:
+        boosted = MultiOutputRegressor(boosted)
     leaves = [count for count in _LEAVES if count <= max(4, n_rows // 2)]
-    folds = KFold(3, shuffle=True, random_state=seed)
-    several = not classifies and examples.head.width > 1
-    models = {
-        "tree": GridSearchCV(tree, {"max_leaf_nodes": leaves}, cv=folds),
-        "linear": LogisticRegression(max_iter=300) if classifies else Ridge(),
-        "boosted trees": MultiOutputRegressor(boosted) if several else boosted,
-    }
+    search = GridSearchCV(
+        tree, {"max_leaf_nodes": leaves}, cv=KFold(3, shuffle=True, random_state=seed)
+    )
+    linear = LogisticRegression(max_iter=300) if classifies else Ridge()
+    one_hot = OneHotEncoder(handle_unknown="ignore", max_categories=_MOST_CATEGORIES)
+    codes = OrdinalEncoder(
+        handle_unknown="use_encoded_value", unknown_value=np.nan, max_categories=bins
+    )
     return {
-        name: make_pipeline(*_coding(examples.columns), model) for name, model in models.items()
+        "tree": make_pipeline(*_coding(examples, one_hot), search),
+        "linear": make_pipeline(*_coding(examples, one_hot), linear),
+        "boosted trees": make_pipeline(*_coding(examples, codes), boosted),
     }
 
 
-def _coding(columns: tuple[Column, ...]) -> list[Any]:
-    """Numbers are standardised, with gaps filled and flagged; categories are one-hot."""
-    texts = np.array([column.kind == "category" for column in columns])
+def _coding(examples: Examples, encoder: Any) -> list[Any]:
+    """Categories come first. Numbers are standardised, with their gaps filled and flagged."""
+    if isinstance(examples.X, Windows):
+        return [UsualFeatures(), StandardScaler()]
+    texts = np.array([column.kind == "category" for column in examples.columns])
     numbers = make_pipeline(
         SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
         StandardScaler(),
     )
-    categories = OneHotEncoder(
-        handle_unknown="ignore", max_categories=_MOST_CATEGORIES, sparse_output=False
-    )
-    parts = (numbers, np.flatnonzero(~texts).tolist()), (categories, np.flatnonzero(texts).tolist())
+    parts = (encoder, np.flatnonzero(texts).tolist()), (numbers, np.flatnonzero(~texts).tolist())
     return [
-        FunctionTransformer(_numbers, kw_args={"columns": columns}),
-        make_column_transformer(*parts),
+        FunctionTransformer(_numbers, kw_args={"columns": examples.columns}),
+        make_column_transformer(*parts, sparse_threshold=_SPARSE),
     ]
 
 

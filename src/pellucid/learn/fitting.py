@@ -15,6 +15,7 @@ from pellucid.learn.finish.assemble import assemble
 from pellucid.learn.finish.decision import Decision
 from pellucid.learn.search.sizing import Fit, within_budgets
 from pellucid.learn.search.splits import FOLDS, validation_splits
+from pellucid.learn.signals.choice import used_features
 from pellucid.network.model import Model
 from pellucid.network.record import Record
 
@@ -56,6 +57,7 @@ def _pooling(decision: Decision, data: Data, job: Job) -> Job:
 
 def finish_model(learner: Learner, fit: Fit, data: Data, job: Job) -> Trained:
     """Give a trained network its probabilities, status, rules and record."""
+    data, fit = used_features(data, fit)
     with one_blas_thread():
         model = assemble(data, fit, job, learner.record, learner.false_alarm_rate, learner.decision)
-    return Trained(replace(model, dialect=data.dialect), data, fit.state)
+    return Trained(replace(model, dialect=data.dialect, signals=data.signals), data, fit.state)
