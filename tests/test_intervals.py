@@ -15,10 +15,6 @@ def wear(n_rows, seed=0):
     return X, np.c_[(8 * X[:, 0] - 2 + 2 * X[:, 1] ** 2 * noise[0]).clip(0), X[:, 0] + noise[1]]
 
 
-def ends(model, X, level):
-    return model.head.interval(model.values(X), model.scores(X), level)
-
-
 X, Y = wear(20_000, seed=1)
 
 
@@ -31,32 +27,30 @@ def model(tmp_path_factory):
 
 @pytest.mark.parametrize("level", [0.75, 0.9])
 def test_intervals_hold_their_share_of_new_rows(model, level):
-    low, high = np.moveaxis(ends(model, X, level), -1, 0)
+    low, high = np.moveaxis(model.predict_interval(X, level), -1, 0)
     assert np.mean((low <= Y) & (high >= Y), 0) == pytest.approx([level, level], abs=0.04)
 
 
 def test_intervals_are_wider_where_errors_are_larger(model):
-    widths = np.diff(ends(model, X, 0.9))[:, 0, 0]
+    widths = np.diff(model.predict_interval(X, 0.9))[:, 0, 0]
     quiet, noisy = (widths[(X[:, 0] > 0.6) & side] for side in (X[:, 1] < 0.3, X[:, 1] > 0.8))
     assert noisy.mean() > 2.5 * quiet.mean()
     assert widths.mean() < 2 * np.quantile(np.abs(model.predict(X) - Y)[:, 0], 0.9)
 
 
 def test_only_a_target_that_was_never_negative_stops_at_zero(model):
-    assert model.predict(X)[:, 0].min() == ends(model, X, 0.9)[:, 0].min() == 0
-    assert ends(model, X, 0.9)[:, 1].min() < 0
+    assert model.predict(X)[:, 0].min() == model.predict_interval(X, 0.9)[:, 0].min() == 0
+    assert model.predict_interval(X, 0.9)[:, 1].min() < 0
 
 
 def test_a_level_that_the_rows_cannot_support_is_refused(model):
     with pytest.raises(ValueError, match=r"from 0\.1 to 0\.99"):
-        ends(model, X, 90)
+        model.predict_interval(X, 90)
 
 
 def test_a_network_of_a_given_size_gets_intervals_from_its_held_out_rows():
     estimator, (rows, y) = RBFRegressor(n_units=4, algorithm="kmeans", n_jobs=1), wear(300)
     with pytest.raises(ValueError, match="no prediction intervals"):
-        ends(estimator.fit(rows, y[:, 1]).model_, X, 0.9)
-    low, high = ends(
-        held_out_score(estimator, rows, y[:, 1], refit=True).estimator.model_, X, 0.9
-    ).T
+        estimator.fit(rows, y[:, 1]).predict_interval(X)
+    low, high = held_out_score(estimator, rows, y[:, 1], refit=True).estimator.predict_interval(X).T
     assert np.mean((low <= Y[:, 1]) & (Y[:, 1] <= high)) == pytest.approx(0.9, abs=0.05)

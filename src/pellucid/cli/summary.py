@@ -12,7 +12,6 @@ from pellucid.network.cards import is_scorecard, read_cards
 from pellucid.network.heads import Quantities
 from pellucid.network.layers import Dense, Distance
 from pellucid.network.model import Model
-from pellucid.network.packed import network_bytes
 from pellucid.network.record import Record, Score
 from pellucid.tables.options import Roles
 from pellucid.tables.table import listed, short
@@ -126,7 +125,7 @@ def _say_network(model: Model) -> None:
     reads = f"{used:,} of {counted(len(model.columns), 'feature' if model.signals else 'column')}"
     line("Network", f"{model.record.method}, {shape} on {reads}, {model.size_bytes:,} bytes")
     if model.guard:
-        line("Status", f"{network_bytes(model.guard.familiarity):,} bytes more, if it is exported")
+        line("Status", f"{model.status_bytes:,} bytes more, if it is exported")
 
 
 def say_score(model: Model, score: Score) -> None:

@@ -100,10 +100,6 @@ def read_decision(given: Mapping[str, Any], head: Head, totals: Array | None = N
     return Decision(min_recall, threshold, factors if np.ptp(factors) else None)
 
 
-def read_min_recall(given: Any, head: Head) -> Decision:
-    return read_decision({"min_recall": given}, head)
-
-
 def _by_class(name: str, given: Any, head: Classes, example: float) -> dict[int, float]:
     """Shares by class index."""
     if given is None:

@@ -9,6 +9,7 @@ from pellucid.network.layers import Array
 from pellucid.network.ranking import calibration, ranking_figures
 from pellucid.network.record import Score
 from pellucid.network.uncertainty import (
+    MORE_ROWS_GAIN,
     STAND_IN_INFLATION,
     Interval,
     effective_rows,
@@ -80,6 +81,9 @@ class Scorer:
         sample = Predictions.joined(self._kept)
         units = None if sample.units is None else len(np.unique(sample.units))
         figures = self._figures(sample, 1.0 if stand_ins == 0 else STAND_IN_INFLATION)
+        if stand_ins != 0:
+            low, high = figures["interval"]
+            figures["interval"] = low, high + MORE_ROWS_GAIN * (1 - high)
         figures |= {"flagged": self.flagged, "units": units, "stand_ins": stand_ins}
         return Score(basis=basis, split=split, rows=self.rows, **figures)
 

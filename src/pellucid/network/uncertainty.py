@@ -12,6 +12,7 @@ _Z = 1.96
 # Networks that stand in for the saved one differ from it, and their folds overlap. In simulation,
 # that about doubles the variance of their score as an estimate of its own.
 STAND_IN_INFLATION = 2.0
+MORE_ROWS_GAIN = 0.05  # the share of their error that the saved one sheds, for its extra rows
 _EXTREMES, _BEYOND = 5, 8.0  # rows that show a target's tail, and the weight of what lies past them
 
 
