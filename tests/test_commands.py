@@ -151,6 +151,20 @@ def test_several_quantities_are_fitted_predicted_and_scored(model, monkeypatch):
     assert score == pytest.approx(r2_score(table[targets], out.cast(pl.Float64)))
 
 
+def test_predict_adds_an_interval_and_the_novelty_and_replaces_its_own_output(model):
+    table = pump(120, 2).drop("state")
+    table.write_csv("load.csv")
+    assert run("fit", "load.csv", "--algorithm", "kmeans", "--n-units", 4).code == 0
+    for _ in range(2):
+        options = ("--interval", 0.8, "--novelty", "-o", "out.csv")
+        assert run("predict", "load.json", "load.csv", "load.csv", *options).code == 0
+    out, loaded = pl.read_csv("out.csv"), pellucid.load("load.json")
+    assert out.columns == ["prediction", "lower", "upper", "novelty", "status"]
+    assert_allclose(out["lower", "upper"][120:], loaded.predict_interval(table, 0.8))
+    assert_allclose(out["novelty"][:120], loaded.novelty(table), atol=1e-6)
+    assert "Only a quantity" in run("predict", "pump.json", "new.csv", "--interval", 0.9).err
+
+
 def test_the_demo_writes_a_model_and_a_report(tmp_path):
     assert run("demo", "-o", tmp_path).code == 0
     assert pellucid.load(tmp_path / "breast_cancer.json").record.score.value > 0.94

@@ -180,6 +180,7 @@ def changed(name, rows, cells):
         (changed("head", [4, 9], ["ERR", "ovl"]), "missing=['ERR', 'ovl']"),
         (FIRST + "restart,by,the,watchdog\n" + SECOND.split("\n", 1)[1], "drop_rows='27'"),
         (FIRST + "1,2\n3\n" + SECOND.split("\n", 1)[1], "drop_rows='27,28'"),
+        (changed("flow", [4, 9], ["2,5", "1,250"]), "decimal=','"),
         (arff().replace("@DATA\n", "@DATA\n1,2\n"), "drop_rows=7"),
         (workbook(sheets={"Notes": NOTES, "Data": [CLEAN.columns, *CLEAN.rows()]}), "sheet='Data'"),
         (CLEAN.with_columns(state=np.where(CLEAN["flow"] > 5, "AA", "aa")), "match_case=True"),
@@ -187,7 +188,7 @@ def changed(name, rows, cells):
     ids=lambda x: x if isinstance(x, str) and len(x) < 30 else "",
 )
 def test_the_first_remedy_works(read, content, remedy):
-    with pytest.raises(ValueError, match="Pass") as refusal:
+    with pytest.raises(ValueError, match="`") as refusal:
         read(content)
     assert re.search(r"`(.*?)`", str(refusal.value))[1] == remedy
     assert len(read(content, **eval(f"dict({remedy})"))) >= 45

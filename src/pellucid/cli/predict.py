@@ -20,6 +20,7 @@ Probabilities = Annotated[bool, switch("--probabilities", "Add each class's prob
 Interval = Annotated[
     float | None, Parameter(help="Add the range that holds a quantity this often, such as 0.9.")
 ]
+Novelty = Annotated[bool, switch("--novelty", "Add how unusual a row is; past 1 is unfamiliar.")]
 Status = Annotated[bool, Parameter(help="Say if a row is ok, unsure or unfamiliar.")]
 
 
@@ -32,6 +33,7 @@ def predict(
     keep: Keep = None,
     probabilities: Probabilities = False,
     interval: Interval = None,
+    novelty: Novelty = False,
     status: Status = True,
     jobs: Jobs = None,
     reading: Reading = Reading(),
@@ -47,7 +49,7 @@ def predict(
     check_output(output, model_file, *data)
     check_earlier(output, answers_form(keep or ()))
     model, rows = load(model_file), 0
-    answers = Answers(model, probabilities, interval, status, jobs)
+    answers = Answers(model, probabilities, interval, novelty, status, jobs)
     with csv_writer(output) as write:
         for batch in batches(model, data, reading, keep=keep or ()):
             write(answers.of(batch))

@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -94,7 +95,7 @@ def _is_fann(lines: list[str]) -> bool:
 
 def _joined(tables: list[Table], paths: list[Path]) -> Table:
     """One after another, under the first's names. Without a header, positions count."""
-    names, orders = tables[0].names, []
+    names, parts = tables[0].names, []
     for table, path in zip(tables, paths, strict=True):
         places = list(map(name_finder(table.names), names))
         if not (table.named and tables[0].named) and len(table.names) == len(names):
@@ -105,14 +106,19 @@ def _joined(tables: list[Table], paths: list[Path]) -> Table:
                 f"Files that are one table need the same columns, but only one of {paths[0]} and "
                 f"{path} has {listed(odd)}."
             )
-        orders.append([table.names[j] for j in places if j is not None])
+        renamed = {
+            table.names[j]: name for j, name in zip(places, names, strict=True) if j is not None
+        }
+        parts.append(
+            replace(table, names=names, read=partial(_renamed, table, renamed), path=str(path))
+        )
+    return replace(
+        tables[0], read=lambda _: (x for part in parts for x in part.read(())), parts=parts
+    )
 
-    def read(numbers: Collection[str]) -> Iterator[pl.DataFrame]:
-        for table, path, order in zip(tables, paths, orders, strict=True):
-            whole.current = str(path)
-            for frame in table.read(numbers if table is tables[0] else ()):
-                yield frame[[*order, ROW]].rename(dict(zip(order, names, strict=True)))
-        whole.current = ""
 
-    whole = replace(tables[0], read=read)
-    return whole
+def _renamed(
+    table: Table, names: dict[str, str], numbers: Collection[str]
+) -> Iterator[pl.DataFrame]:
+    for frame in table.read(numbers if list(names) == list(names.values()) else ()):
+        yield frame[[*names, ROW]].rename(names)

@@ -181,7 +181,15 @@ class Numbers:
         mark = self.settled.get(name) or self.decimal or self.shown.get(name, ".")
         values = _parse(cells, mark)
         if _unread(cells, values).str.contains(r"\d").any():
-            values = values.fill_null(_parse(cells, _OTHER[mark]))
+            others = _parse(cells, _OTHER[mark])
+            mixed = (values.is_null() & others.is_not_null()).any()
+            if (
+                mixed
+                and not self.decimal
+                and len(unclear := cells.filter(values.abs() > others.abs()))
+            ):
+                raise _two_readings(name, unclear[0], _OTHER[mark])
+            values = values.fill_null(others)
         return values
 
     def _settle(self, cells: pl.Series, cell: str) -> str:
@@ -199,11 +207,7 @@ class Numbers:
             if found == _OTHER[symbol] and not shown:
                 self.assumed[name] = cell
         if not found:
-            raise ValueError(
-                f"Column {name!r} has {cell!r}, which may hold a decimal mark or a thousands "
-                f"separator. Name the decimal mark: `decimal={shown or symbol!r}` or "
-                f"`decimal={_OTHER[shown or symbol]!r}`."
-            )
+            raise _two_readings(name, cell, shown or symbol)
         return found
 
     def _likeliest(self, cell: str, symbol: str, own: Notation) -> str | None:
@@ -252,6 +256,13 @@ def _parse(cells: pl.Series, mark: str) -> pl.Series:
     named = written.when(text.str.contains("(?i)^[+-]?(inf|infinity)$")).then(text)
     return (
         cells.to_frame().select(named.cast(pl.Float64, strict=False)).to_series().alias(cells.name)
+    )
+
+
+def _two_readings(name: str, cell: str, likelier: str) -> ValueError:
+    return ValueError(
+        f"Column {name!r} has {cell!r}, which may hold a decimal mark or a thousands separator. "
+        f"Name the decimal mark: `decimal={likelier!r}` or `decimal={_OTHER[likelier]!r}`."
     )
 
 

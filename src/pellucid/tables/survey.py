@@ -73,9 +73,9 @@ def _labelled(frame: pl.DataFrame, targets: list[str]) -> pl.DataFrame:
 
 def survey(table: Table, reading: Reading, roles: Roles) -> tuple[Schema, Spool]:
     surveyor = _Surveyor(table, reading, roles)
-    with table.naming_the_file():
-        for frame in table.batches(surveyor.numbers.plain):
-            surveyor.add(frame)
+    for file in table.files:
+        with file.naming_the_file():
+            surveyor.read(file)
     if not surveyor.spool.parts:
         raise ValueError("The table is empty: it has a header, but no rows.")
     return surveyor.schema(), surveyor.spool
@@ -108,7 +108,21 @@ class _Surveyor:
         whole = [[x] if x in self.table.names else x.split(",") for x in given or ()]
         return [self.table.find(name, option) for names in whole for name in names]
 
-    def add(self, frame: pl.DataFrame) -> None:
+    def read(self, file: Table) -> None:
+        """The model remembers the marks of the first file, and each other shows its own."""
+        numbers = self.numbers
+        if self.spool.parts:
+            numbers = Numbers(file.separator, numbers.decimal, numbers.missing, units=numbers.units)
+        for k, frame in enumerate(file.batches(numbers.plain)):
+            if not k and numbers is not self.numbers:
+                known = [name for name, guess in self.guesses.items() if guess.kind == "number"]
+                numbers.learn(frame, known)
+                frame = numbers.parse_plain(frame, known)
+            self._add(frame, numbers)
+        self.numbers.gaps |= numbers.gaps
+        self.numbers.assumed |= numbers.assumed
+
+    def _add(self, frame: pl.DataFrame, numbers: Numbers) -> None:
         """Numbers become floats, and all else text. Rows with a blank target go."""
         nulls = frame.null_count().row(0, named=True)
         filled = [x for x in self.table.names if nulls[x] < len(frame) and x not in self.ignored]
@@ -119,15 +133,15 @@ class _Surveyor:
             self.rows -= frame.select(pl.all_horizontal(pl.exclude(ROW).is_null()).sum()).item()
             frame = _labelled(frame, self.targets)
         if len(frame) and (new := [name for name in filled if name not in self.guesses]):
-            self.numbers.learn(frame, new)
+            numbers.learn(frame, new)
             free = [x for x in new if x not in self.targets and x not in self.given]
-            frame = self.numbers.parse_plain(frame, free)
-            guesses = {name: self._guess(frame[name]) for name in new}
+            frame = numbers.parse_plain(frame, free)
+            guesses = {name: self._guess(frame[name], numbers) for name in new}
             parsed = [x.values for x in guesses.values() if x.values is not None]
-            frame = frame.with_columns(x for x in parsed if x.name not in self.numbers.plain)
+            frame = frame.with_columns(x for x in parsed if x.name not in numbers.plain)
             self.guesses |= {name: x._replace(values=None) for name, x in guesses.items()}
         used = [x for x in self.table.names if x not in self.ignored and self._kind(x) != "unused"]
-        columns = [self._column(frame, name) for name in used]
+        columns = [self._column(frame, name, numbers) for name in used]
         if self.group:
             spelt = frame[self.group].cast(pl.String)
             spelt = spelt if self.roles.match_case else spelt.str.to_lowercase()
@@ -161,24 +175,24 @@ class _Surveyor:
     def _kind(self, name: str) -> str:
         return self.guesses[name].kind if name in self.guesses else "number"
 
-    def _guess(self, cells: pl.Series) -> Guess:
+    def _guess(self, cells: pl.Series, numbers: Numbers) -> Guess:
         name, given = cells.name, self.given.get(cells.name)
         if name in self.targets:
             if cells.dtype.is_nested():
                 raise ValueError(f"The target {name!r} holds lists or records, not single values.")
             if self.roles.task or len(self.targets) > 1:
                 given = Guess("category" if self.roles.task == "classification" else "number")
-            given = given or Guess("number" if is_quantity(cells, self.numbers) else "category")
+            given = given or Guess("number" if is_quantity(cells, numbers) else "category")
         if given == Guess("number") and cells.dtype == pl.String:
-            holds_numbers(cells, self.numbers)  # which finds any unit
-        return given or guess_input(cells, self.numbers, first=name == self.table.names[0])
+            holds_numbers(cells, numbers)  # which finds any unit
+        return given or guess_input(cells, numbers, first=name == self.table.names[0])
 
-    def _column(self, frame: pl.DataFrame, name: str) -> pl.Series:
+    def _column(self, frame: pl.DataFrame, name: str, numbers: Numbers) -> pl.Series:
         if name not in self.guesses:
             return pl.Series(name).extend_constant(None, len(frame))
         if self._kind(name) == "number":
             other = ("task", "classification") if name in self.targets else ("categorical", name)
-            return self.numbers.read(frame, name, setting(*other))
+            return numbers.read(frame, name, setting(*other))
         cells, counts = frame[name].cast(pl.String), self.counts[name]
         counts.update(dict(cells.drop_nulls().alias("").value_counts().iter_rows()))
         if len(counts) > MAX_CATEGORIES:

@@ -18,7 +18,7 @@ PADDING = " \t\r\n\0\u00a0\u202f\u3000\u200b\ufeff"
 notice = logging.getLogger("pellucid").warning
 
 
-@dataclass
+@dataclass(frozen=True)
 class Table:
     """`read` starts over at each call. It may parse the columns that it is given as numbers."""
 
@@ -29,10 +29,16 @@ class Table:
     encoding: str = ""  # if it had to be named
     sheet: str = ""  # if there was a choice
     index: Collection[str] = ()  # the columns that the file itself says are labels of rows
-    current: str = ""  # the file being read, if the table has several
+    parts: Sequence["Table"] = ()  # if there are several files, each of them under these names
+    path: str = ""  # of such a part
 
     def __post_init__(self) -> None:
         check_width(len(self.names))
+
+    @property
+    def files(self) -> Sequence["Table"]:
+        """Each may write its numbers in its own way."""
+        return self.parts or [self]
 
     def batches(self, numbers: Collection[str] = ()) -> Iterator[pl.DataFrame]:
         """Frames of the columns and ROW. Text is stripped, and null where it is blank."""
@@ -49,9 +55,9 @@ class Table:
         try:
             yield
         except ValueError as error:
-            if not self.current:
+            if not self.path:
                 raise
-            raise ValueError(f"In {self.current}: {error}") from None
+            raise ValueError(f"In {self.path}: {error}") from None
 
     def find(self, given: str, option: str) -> str:
         """The column that a user means by a name, or by a position from 1."""

@@ -15,9 +15,11 @@ from pellucid.tables.spelling import bare
 _PLACES = 6  # of a probability
 _ENDS = ("lower", "upper")
 # Other tables have a column "prediction" too, so one alone is ours only after the columns kept.
+_ANSWER = "(prediction|prediction_[^,]*(,prediction_[^,]*)+)"
 _HEADER = (
-    r"(.*,)?prediction,(probability(,probability_.*)?|lower,upper|status)(,status)?"
-    r"|(.*,)?prediction_[^,]*,prediction_.*,status|prediction|prediction_[^,]*,prediction_.*"
+    rf"(recording,start,end,)?{_ANSWER}"
+    rf"|(.*,)?{_ANSWER},(probability(,probability_.*)?|lower.*,upper[^,]*|novelty|status)"
+    r"(,novelty)?(,status)?"
 )
 
 
@@ -34,6 +36,7 @@ class Answers:
     model: Model
     probabilities: bool = False
     interval: float | None = None
+    novelty: bool = False
     status: bool = True
     n_jobs: int | None = None
 
@@ -47,6 +50,8 @@ class Answers:
     def of(self, batch: Batch) -> pl.DataFrame:
         X, head = batch.table, self.model.head
         columns = self._classes(X, head) if isinstance(head, Classes) else self._quantities(X, head)
+        if self.novelty or self.model.task == "novelty":
+            columns["novelty"] = pl.Series(self.model.novelty(X, self.n_jobs)).round(_PLACES)
         if self.status and self.model.guard:
             columns["status"] = pl.Series(
                 self.model.status(X, self.n_jobs).tolist(), dtype=pl.String
@@ -55,6 +60,8 @@ class Answers:
         return pl.DataFrame(kept | columns)
 
     def _classes(self, X: object, head: Classes) -> dict[str, pl.Series]:
+        if head.task == "novelty":
+            return {"prediction": pl.Series(self.model.predict(X, self.n_jobs).tolist())}
         codes, chances = classify(self.model, X, self.n_jobs)
         shown = {"probability": np.take_along_axis(chances, codes[:, None], 1)[:, 0]}
         if self.probabilities:

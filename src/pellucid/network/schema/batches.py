@@ -16,6 +16,7 @@ from pellucid.network.layers import Array
 from pellucid.network.model import Model
 from pellucid.network.schema.column import Column, ColumnSummary, Dialect
 from pellucid.network.schema.match import category_codes, notation_of
+from pellucid.network.signals.stage import Signals
 from pellucid.tables.formats import open_table
 from pellucid.tables.kinds import holds_numbers
 from pellucid.tables.notation import BOOLEANS, Expected, Notation
@@ -82,6 +83,9 @@ def batches(
     keep: Sequence[str] = (),
 ) -> Iterator[Batch]:
     """Every row, in order. The target is needed if `labelled`, and read if present if None."""
+    if isinstance(model, Model) and model.signals:
+        yield from _window_features(model, model.signals, path, reading, labelled, keep)
+        return
     targets, expected = list(model.head.names), _expected(model)
     table = open_table(path, reading, expected)
     names = _names(model, targets, table)
@@ -91,22 +95,45 @@ def batches(
     outputs = [] if labelled is False else _targets(targets, names, table, inputs, bool(labelled))
     pairs = list(zip(inputs, model.columns, strict=True))
     numeric = {name: expected.notations[x.name] for name, x in pairs if x.kind == "number"}
-    if table.separator != model.dialect.separator:  # another program wrote it, with its own marks
-        numeric = {name: x._replace(decimal="", thousands="") for name, x in numeric.items()}
-    reader, start = _Reader(model, table, reading, numeric), 0
-    with table.naming_the_file():
-        for frame in table.batches(reader.numbers.plain):
-            carried = pl.DataFrame([frame[a].alias(b) for a, b in zip(kept_as, kept, strict=True)])
-            if not start:
-                reader.numbers.learn(frame, [*numeric, *outputs])
-                frame = reader.numbers.parse_plain(frame, numeric.keys() - kept_as)
-            X = pl.DataFrame([reader.column(frame, a, b).alias(b.name) for a, b in pairs])
-            y, truth = reader.target(frame, outputs) if outputs else (None, None)
-            yield Batch(X, y, truth, start, carried)
-            start += len(frame)
+    reader, start = _Reader(model, reading, numeric), 0
+    for file in table.files:
+        numbers = reader.begin(file)
+        with file.naming_the_file():
+            for k, frame in enumerate(file.batches(numbers.plain)):
+                carried = pl.DataFrame(
+                    [frame[a].alias(b) for a, b in zip(kept_as, kept, strict=True)]
+                )
+                if not k:
+                    numbers.learn(frame, [*numeric, *outputs])
+                    frame = numbers.parse_plain(frame, numeric.keys() - kept_as)
+                X = pl.DataFrame([reader.column(frame, a, b).alias(b.name) for a, b in pairs])
+                y, truth = reader.target(frame, outputs) if outputs else (None, None)
+                yield Batch(X, y, truth, start, carried)
+                start += len(frame)
+        numbers.say_assumed(numeric)
     if not start:
         raise ValueError("The table is empty: it has a header, but no rows.")
     reader.tell()
+
+
+def _window_features(
+    model: Model,
+    signals: Signals,
+    path: Path | Sequence[Path],
+    reading: Reading,
+    labelled: bool | None,
+    keep: Sequence[str],
+) -> Iterator[Batch]:
+    """A row of features for each window. `kept` is its recording, start and end."""
+    from pellucid.network.signals.batches import window_batches
+
+    if keep:
+        raise ValueError("`keep` is for tables; a window has its recording, start and end.")
+    start = 0
+    for windows, y, truth, places in window_batches(signals, model.head, path, reading, labelled):
+        X = pl.from_numpy(signals.table(windows).astype(float), model.features, orient="row")
+        yield Batch(X.fill_nan(None), y, truth, start, places)
+        start += len(X)
 
 
 def _expected(model: Trained) -> Expected:
@@ -193,15 +220,22 @@ def _targets(
 class _Reader:
     """Reads columns as a model wants them, and counts the values that it has never seen."""
 
-    def __init__(
-        self, model: Trained, table: Table, reading: Reading, notations: dict[str, Notation]
-    ) -> None:
-        self.head, self.given = model.head, reading.missing or []
+    def __init__(self, model: Trained, reading: Reading, notations: dict[str, Notation]) -> None:
+        self.head, self.dialect, self.reading = model.head, model.dialect, reading
+        self.notations, self.given = notations, reading.missing or []
         self.missing = [*model.dialect.missing, *self.given]
-        self.numbers = Numbers(table.separator, reading.decimal, self.missing, notations)
         self.unseen: Counter[str] = Counter()
         self.example: dict[str, str] = {}
         self.strange: list[str] = []
+
+    def begin(self, file: Table) -> Numbers:
+        notations = self.notations
+        if file.separator != self.dialect.separator:  # another program wrote it, with its own marks
+            notations = {
+                name: x._replace(decimal="", thousands="") for name, x in notations.items()
+            }
+        self.numbers = Numbers(file.separator, self.reading.decimal, self.missing, notations)
+        return self.numbers
 
     def column(self, frame: pl.DataFrame, name: str, column: Column) -> pl.Series:
         spelt = frame[name].dtype in (pl.String, pl.Categorical, pl.Enum)
@@ -219,9 +253,10 @@ class _Reader:
                 )
             self.unseen[name] += int(unseen.sum())
             self.example.setdefault(name, cell)
-        values = known if column.kind == "category" else BOOLEANS.values()
-        dtype = pl.String if column.kind == "category" else pl.Boolean
-        return pl.Series(list(values), dtype=dtype).gather(codes.set(codes < 0, None))
+        codes = codes.set(codes < 0, None)
+        if column.kind == "boolean":
+            return pl.Series(list(BOOLEANS.values())).gather(codes)
+        return pl.Series(known, dtype=pl.String).gather(codes)
 
     def target(self, frame: pl.DataFrame, names: list[str]) -> tuple[Array, Array]:
         if isinstance(self.head, Quantities):
@@ -247,7 +282,6 @@ class _Reader:
         return texts.replace_strict(codes, return_dtype=pl.Int64)
 
     def tell(self) -> None:
-        self.numbers.say_assumed(self.numbers.trained)
         for name, count in self.unseen.most_common(_MOST_NOTICES):
             notice(
                 f"{name!r} has {counted(count, 'value')} of unseen categories, such as "
