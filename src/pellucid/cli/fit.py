@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from pellucid.cli import console
 from pellucid.cli.backpropagation import Backpropagation
-from pellucid.cli.methods import Budgets, Units
+from pellucid.cli.methods import Budgets, Cards, Units
 from pellucid.cli.options import Jobs, Json, Reading, Roles, Seed, output_path
 from pellucid.cli.scoring import Costs, DataFiles, Holdout
 from pellucid.cli.signals import Sampling
@@ -44,6 +44,7 @@ def fit(
     holdout: Holdout = Holdout(),
     budgets: Budgets = Budgets(),
     costs: Costs = Costs(),
+    cards: Cards = Cards(),
     units: Units = Units(),
     backpropagation: Backpropagation = Backpropagation(),
     reading: Reading = Reading(),
@@ -67,7 +68,7 @@ def fit(
     task = training.task or "novelty"
     method = method or next(iter(METHODS[task]))
     arguments = costs.arguments(training.classes) | backpropagation.arguments(method)
-    arguments |= vars(budgets) | vars(units)
+    arguments |= vars(budgets) | vars(units) | cards.arguments()
     estimator = make_estimator(method, task, random_state=seed, n_jobs=jobs, **arguments)
     with backpropagation.checkpointed(method, output), console.progress("Training") as show:
         fitted = train(
