@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint oldest bench
 
 demo: .venv/base
 	$(BIN)/pellucid demo
@@ -14,6 +14,13 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Each lower bound in pyproject.toml becomes an exact version.
+oldest:
+	$(PYTHON) -m venv .venv/oldest
+	grep -oE '"[a-z0-9-]+>=[0-9.]+"' pyproject.toml | tr -d '"' | sed 's/>=/==/' > .venv/oldest.txt
+	.venv/oldest/bin/pip install -q -c .venv/oldest.txt -e ".[onnx]" pytest xlsxwriter
+	.venv/oldest/bin/pytest tests/test_main_job.py
 
 bench: .venv/bench
 	$(BIN)/python -m benchmarks.suite --data $(DATA) $(ARGS)
