@@ -152,6 +152,7 @@ def _fitting(
     """The largest scale that fits, with the roundest offset. A centred column needs no other."""
     for scale in scales(min(2.0**120, 2 * most / (high - low or max(1, abs(low))))):
         grains = [] if centred else [2**power / scale for power in range(24, -1, -1)]
+        grains += [1] if scale >= 1 and not centred else []  # float32 holds few decimal fractions
         for offset in (0, *(round((low + high) / 2 / grain) * grain for grain in grains)):
             fits = max(offset - low, high - offset) * scale <= most
             if fits and abs(offset) < 3e38 and float(np.float32(offset)) == offset:
