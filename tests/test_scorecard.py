@@ -84,7 +84,8 @@ def test_the_cards_worked_by_hand_give_the_answers_on_limits_too(fitted, name, t
 
 def test_numbers_are_short_and_the_cap_holds(fitted):
     for name, cap in (("two", 12), ("three", 14)):
-        assert 4 <= len(lines := lines_of(fitted[name])) <= cap
+        lines = lines_of(fitted[name])
+        assert 4 <= len(lines) <= cap
         assert all(type(card.points) is int for card in read_cards(fitted[name].model_).cards)
         for line in lines:
             if isinstance(line, Line):
@@ -102,6 +103,14 @@ def test_the_true_effects_are_found_in_the_targets_units_and_no_others(fitted):
     assert lines["stamp", "above"].value == 1_700_000_700
     assert lines["ward", "in"].value == ("B", "D")
     assert lines["dose", "missing"].points == pytest.approx(80, rel=0.2)
+
+
+def test_probabilities_are_calibrated_whatever_scale_each_split_counted_on():
+    for seed in range(3):
+        (X, risk), (new, truth) = clinic(500, seed), clinic(4000, 9)
+        model = ScorecardClassifier(max_lines=8).fit(X, risk > 0)
+        sureness = model.predict_proba(new).max(1).mean()
+        assert sureness == pytest.approx(model.score(new, truth > 0), abs=0.04)
 
 
 def test_whole_points_give_whole_answers():
@@ -130,7 +139,7 @@ def test_directions_hold_for_any_row_even_against_the_data(kind):
     for j, sign in ((0, 1), (1, -1)):
         higher = rows + np.eye(3)[j] * rng.exponential(0.5, (5000, 1))
         assert (sign * (answer(higher) - answer(rows)) >= 0).all()
-    assert (answer(rows + [1, 0, 0]) > answer(rows)).any()
+    assert (answer(rows + np.eye(3)[0]) > answer(rows)).any()
 
 
 def test_budgets_and_a_recall_keep_it_a_scorecard():
@@ -162,7 +171,7 @@ def test_what_cannot_be_done_is_refused(arguments, n_classes, message):
 
 
 def test_other_methods_refuse_a_direction_by_name():
-    with pytest.raises(ValueError, match="`monotonic_cst` does not apply.*'scorecard'"):
+    with pytest.raises(ValueError, match=r"`monotonic_cst` does not apply.*'scorecard'"):
         make_estimator("rbf", "regression", monotonic_cst={"age": 1})
 
 

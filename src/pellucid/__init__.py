@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from pellucid import explain as explain
     from pellucid import export as export
     from pellucid.estimators.hard_core import HardCoreClassifier as HardCoreClassifier
+    from pellucid.estimators.novelty import NoveltyDetector as NoveltyDetector
     from pellucid.estimators.perceptron import PerceptronClassifier as PerceptronClassifier
     from pellucid.estimators.perceptron import PerceptronRegressor as PerceptronRegressor
     from pellucid.estimators.prototype import PrototypeClassifier as PrototypeClassifier
@@ -33,6 +34,7 @@ _HOMES = {
     "HardCoreClassifier": "estimators.hard_core",
     "HeldOutScore": "evaluate.held_out",
     "Model": "network.model",
+    "NoveltyDetector": "estimators.novelty",
     "PerceptronClassifier": "estimators.perceptron",
     "PerceptronRegressor": "estimators.perceptron",
     "PrototypeClassifier": "estimators.prototype",

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import pellucid
 from pellucid.errors import setting
 
-Method = Literal["prototype", "rbf", "perceptron", "hard-core", "scorecard"]
+Method = Literal["prototype", "rbf", "perceptron", "hard-core", "scorecard", "novelty"]
 METHODS: dict[str, dict[Method, str]] = {  # each task's first method is its default
     "classification": {
         "prototype": "PrototypeClassifier",
@@ -20,6 +20,7 @@ METHODS: dict[str, dict[Method, str]] = {  # each task's first method is its def
         "perceptron": "PerceptronRegressor",
         "scorecard": "ScorecardRegressor",
     },
+    "novelty": {"novelty": "NoveltyDetector"},
 }
 
 

@@ -20,7 +20,7 @@ from pellucid.learn.search.sizing import Fit, Stage, choose_size
 from pellucid.learn.teaching import Teacher, lesson_from, teachers_of
 from pellucid.network.cards import build_network, count_lines
 from pellucid.network.graph import Network
-from pellucid.network.layers import Array
+from pellucid.network.layers import Array, Dense
 from pellucid.network.record import Trial
 
 
@@ -42,13 +42,19 @@ def fit_scorecard(
     rng = job.rng(Stream.SCORECARD)
     features = plan_features(data.sample(min(room, TUNING.finishing_rows), rng))
 
+    worths: list[tuple[Network, float]] = []
+
     def pose(part: Data, teacher: Teacher | None, most_rows: int) -> Problem:
         rng = job.rng(Stream.TEACHING)
         lesson = lesson_from(part.sample(min(room, most_rows), rng), teacher, rng)
         return Problem.of(lesson, features, directions)
 
     def network_of(draft: Draft) -> Network:
-        return build_network(rounded_cards(draft, data), data.columns, data.head)
+        """In logits, since the cards of different splits may count on different scales."""
+        sheet, worth = rounded_cards(draft, data)
+        network = _scaled(build_network(sheet, data.columns, data.head), worth)
+        worths.append((network, worth))
+        return network
 
     def finish(draft: Draft, size: int, whole: Data) -> Network:
         problem = pose(whole, teachers[-1] if teachers else None, TUNING.finishing_rows)
@@ -71,7 +77,16 @@ def fit_scorecard(
     fit = choose_size(data, job, families, pick=pick)
     lines = count_lines(fit.network)
     trials = (structs.replace(x, units=lines) if x.chosen else x for x in fit.trials)
-    return fit._replace(trials=tuple(trials))
+    worth = next(worth for network, worth in worths if network is fit.network)
+    in_points = _scaled(fit.network, 1 / worth), fit.rows, fit.scores / worth
+    return Fit(*in_points, fit.split, tuple(trials), refitted=fit.refitted)
+
+
+def _scaled(network: Network, factor: float) -> Network:
+    dense, minimum = network.layers
+    assert isinstance(dense, Dense)
+    layers = Dense(dense.weights * factor, dense.bias * factor), minimum
+    return Network(network.n_columns, network.inputs, layers)
 
 
 def wants_teacher(data: Data) -> bool:

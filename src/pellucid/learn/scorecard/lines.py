@@ -82,7 +82,7 @@ def _shortlist(draft: Draft, count: int) -> list[Term]:
 def _forward(
     pull: Array, curvature: Array, signs: Array, prices: Array, count: int
 ) -> tuple[list[int], list[float]]:
-    """Forward selection on a quadratic loss: the lines in turn, and each one's gain net of price."""
+    """Forward selection on a quadratic loss: the lines in turn, with their gains net of price."""
     chosen, gains, prices = [], [], prices.copy()
     for _ in range(min(count, np.isfinite(prices).sum())):
         own = curvature.diagonal().clip(1e-9)

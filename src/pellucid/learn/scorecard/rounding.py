@@ -18,8 +18,11 @@ from pellucid.network.layers import Array
 _DECADES = 5  # of ever finer points that are tried for a quantity
 
 
-def rounded_cards(draft: Draft, data: Data) -> Scorecards:
-    """The cards on the coarsest scale of points that loses next to nothing."""
+def rounded_cards(draft: Draft, data: Data) -> tuple[Scorecards, float]:
+    """The cards on the coarsest scale of points that loses next to nothing.
+
+    With them come the logits that a point stands for, or 1 for a quantity.
+    """
     draft = reshaped(draft.softened(TUNING.firm).refitted(2))
     draft = pruned(draft.softened(TUNING.hard).refitted(3), draft.n_lines)
     draft = tidied(pruned(tidied(draft), draft.n_lines))
@@ -30,11 +33,12 @@ def rounded_cards(draft: Draft, data: Data) -> Scorecards:
         counts = _rounded(draft, curvature, worth, zero)
         outputs = draft.owners[draft.cards]
         moved = draft.at(counts * worth[outputs] + zero[outputs] * ~draft.is_line)
-        tried.append((moved.loss, moved, counts, grain))
+        tried.append((moved.loss, moved, counts, grain, worth))
         if moved.loss <= allowed:
             break
-    _, draft, counts, grain = min(tried, key=lambda x: x[0])
-    return _written(draft, counts * grain[draft.owners[draft.cards]], data)
+    _, draft, counts, grain, worth = min(tried, key=lambda x: x[0])
+    sheet = _written(draft, counts * grain[draft.owners[draft.cards]], data)
+    return sheet, float(worth[0]) if data.classifies else 1.0
 
 
 def _scales(data: Data) -> Iterator[tuple[Array, Array, Array]]:

@@ -58,7 +58,7 @@ class Tuning:
     drops_tried: int = 5
     firm: float = 0.4  # the share of the softness that is left when limits are settled,
     hard: float = 0.1  # and when points are
-    points_per_logit: tuple[float, ...] = (1, 1.5, 2, 3, 4, 6, 9)  # the first that serves is used
+    points_per_logit: tuple[float, ...] = (1, 2, 4, 8)  # powers of two, which scale exactly
     rounding_loss: float = 0.005  # the share of the loss that rounding may add
 
     # Sizes
