@@ -124,7 +124,8 @@ class _Perceptron(Backpropagation):
         rows = replace(rows, weights=rows.weights / rows.weights.mean())
         fit = finished(self._net, self._lookups.encoded(rows), job, settings)
         fit = fit._replace(network=self._lookups.folded(fit.network, rows))
-        model = finish_model(self._learner(rows.head), fit, rows, job).model
+        totals = np.bincount(rows.target, minlength=rows.head.width) if rows.classifies else None
+        model = finish_model(self._learner(rows.head, totals), fit, rows, job).model
         return structs.replace(model, record=structs.replace(model.record, rows=self._replay.seen))
 
     @property

@@ -17,7 +17,7 @@ from pellucid.network.graph import Network
 from pellucid.network.layers import Array
 
 _PAIRS = 500
-_SLOW = 0.25  # how much more often a slow column is nearer in the next row than in a far one
+_SLOW = 0.22  # a slow column moves this share as far to the next row as to any other
 _STRETCHES = 5  # of each class
 _LEAST_ROWS = 20  # in a stretch or a group, for its mean to count
 _MOST_CELLS = 2**23  # in the copies
@@ -57,10 +57,14 @@ class Drift:
 def find_drift(data: Data, job: Job) -> Drift | None:
     """How the job's groups differ, or else the stretches of a series; None if they hardly do."""
     order = np.argsort(data.target.astype(np.int16), kind="stable")
-    stretch, n_classes = _stretches(data, order, job), data.head.width
-    if stretch is None:
-        return None
-    span = stretch.max() + 1
+    if job.splits and job.groups is not None:
+        stretch, slow = job.groups[order], np.ones(len(data.columns), bool)
+    else:
+        names, slow = [column.name for column in data.columns], _slow_columns(data, order)
+        if not (slow.any() and is_series(data.values, data.target, names)):
+            return None
+        stretch = _stretches(data, order)
+    span, n_classes = stretch.max() + 1, data.head.width
     keys = data.target[order].astype(np.intp) * span + stretch
     keys, cell, sizes = np.unique(keys, return_inverse=True, return_counts=True)
     kept = sizes >= _LEAST_ROWS
@@ -73,31 +77,30 @@ def find_drift(data: Data, job: Job) -> Drift | None:
     within = _means((values - means[cell]) ** 2, cell, len(keys))[kept]
     offsets = np.nan_to_num(means[kept] - _means(means[kept], owners, n_classes)[owners])
     between, within = (_means(x, owners, n_classes)[owners] for x in (offsets**2, within))
-    if np.nan_to_num(between / (between + within + 1e-30)).mean(0).max() < TUNING.least_drift:
+    shares = np.nan_to_num(between / (between + within + 1e-30)).mean(0)
+    if not (shares[slow[numbers]] > TUNING.least_drift).any():
         return None
     whole = np.zeros((len(owners), len(data.columns)), np.float32)
     whole[:, numbers] = offsets
     return Drift(whole, np.searchsorted(owners, np.arange(n_classes + 1)))
 
 
-def _stretches(data: Data, order: Array, job: Job) -> Array | None:
-    """The group or the stretch of each row in `order`, which is by class."""
-    if job.splits and job.groups is not None:
-        return np.asarray(job.groups[order])
-    names = [column.name for column in data.columns]
-    if not (_has_slow_column(data, order) and is_series(data.values, data.target, names)):
-        return None
+def _stretches(data: Data, order: Array) -> Array:
+    """The stretch of each row in `order`, which is by class."""
     sizes, classes = np.bincount(data.target), data.target[order]
     place = np.arange(len(data)) - (sizes.cumsum() - sizes)[classes]
     return np.asarray(place * (sizes // _LEAST_ROWS).clip(1, _STRETCHES)[classes] // sizes[classes])
 
 
-def _has_slow_column(data: Data, order: Array) -> bool:
-    """A quick look, which spares most tables the full test for a series."""
-    rows = np.linspace(0, len(order) - 1, _PAIRS, endpoint=False).astype(np.intp)
-    own, near = (data.values[order.take(x, mode="clip")].astype(float) for x in (rows, rows + 1))
-    far = np.roll(own, _PAIRS // 7, axis=0)
-    return bool(np.nan_to_num(np.sign(abs(own - far) - abs(own - near))).mean(0).max() > _SLOW)
+def _slow_columns(data: Data, order: Array) -> Array:
+    """Which columns differ far less from a row to the next of its class than to any of them."""
+    rng, sizes = np.random.default_rng(0), np.bincount(data.target)
+    rows = rng.integers(len(order), size=min(_PAIRS, len(order)))
+    classes = data.target[order[rows]]
+    ends = sizes.cumsum()[classes] - 1
+    places = rows, np.minimum(rows + 1, ends), ends - rng.integers(sizes[classes])
+    own, near, far = (data.values[order[x]].astype(float) for x in places)
+    return np.asarray(np.nansum(abs(own - near), 0) < _SLOW * np.nansum(abs(own - far), 0))
 
 
 def _without_tails(values: Array) -> Array:

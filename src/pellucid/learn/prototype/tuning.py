@@ -61,7 +61,7 @@ class Tuning:
     seed_pull: float = 0.4  # how far a new cluster moves from its parent toward the errors
     root_pull: float = 0.3  # and its roots toward the mean of all
     # Drift
-    least_drift: float = 0.2  # the share of some column's variance that lies between stretches
+    least_drift: float = 0.3  # the share of a slow column's variance that lies between stretches
     drift_reach: float = 1.5  # times the difference between two stretches
     drift_apart: float = 0.25  # the share of copies in which each column drifts by itself
     drift_weight: float = 2.0  # of a copy

@@ -60,6 +60,7 @@ class Fit(NamedTuple):
     state: Any = None  # the learner's own, for training on later
     refitted: bool = True  # or else the network is the chosen stage's, from the first split
     fold_networks: tuple[Network, ...] = ()  # the chosen stage's, from each split
+    sharpness: float = 1.0  # the logits in a unit of score, as trained; calibration starts from it
 
 
 class OverBudgetError(ValueError):
