@@ -69,6 +69,19 @@ def sparse():
     return model_of(columns, [line(j, -j, j) for j in range(71, 1, -1)], *layers)
 
 
+def pruned():
+    """A perceptron with few links, found by masks of more than 64 bits, and the same curve twice."""
+    rng = np.random.default_rng(0)
+
+    def layer(n_in, n_out, share):
+        weights = rng.normal(size=(n_out, n_in)) * (rng.random((n_out, n_in)) < share)
+        return Dense(snap(weights, 8), snap(rng.normal(size=n_out), 8))
+
+    layers = layer(5, 70, 0.6), Activation("tanh"), layer(70, 9, 0.25), Activation("tanh")
+    columns = [Column(f"x{j}") for j in range(5)]
+    return model_of(columns, map(line, range(5)), *layers, layer(9, 3, 0.5))
+
+
 def stretched():
     """An outlier leaves the rest of its column a sliver, and the weights are huge."""
     curve = Curve(0, (0.001, 0.5, 1.5, 9000.5), (-1, 0, 0.9, 1), 0)
@@ -116,6 +129,6 @@ MODELS = {
     "expanded": random_model(4).expand(),
     **{
         f.__name__: f()
-        for f in (named, clock, ties, sparse, stretched, flags, thresholds, constant)
+        for f in (named, clock, ties, sparse, pruned, stretched, flags, thresholds, constant)
     },
 }

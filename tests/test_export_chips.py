@@ -49,7 +49,11 @@ def large(*widths, seed=0):
 
 @pytest.mark.parametrize(
     ("chip", "name", "make"),
-    [("cortex-m4", "thin_plate", to_c), ("cortex-m0", "targets", to_c_int)],
+    [
+        ("cortex-m4", "thin_plate", to_c),
+        ("cortex-m4", "thin_plate", to_c_int),
+        ("cortex-m0", "targets", to_c_int),
+    ],
 )
 def test_an_answer_is_measured_on_cortex_m(tmp_path, chip, name, make):
     made = make(MODELS[name])
@@ -66,7 +70,8 @@ def test_an_answer_is_measured_on_cortex_m(tmp_path, chip, name, make):
         ("prototype", 8),
         ("thin_plate", 16),
         ("stretched", 16),
-        ("far_guard", 16),
+        ("priced", 16),
+        ("pruned", 16),
         ("coded", 16),
         ("scorecard", 16),
         ("gaussian", None),

@@ -29,6 +29,8 @@ LEARNERS = {
     "multiquadric": ("RBFRegressor", {"n_units": 8, "basis": "multiquadric"}),
     "inverse": ("RBFClassifier", {"n_units": 8, "basis": "inverse_multiquadric"}),
     "perceptron": ("PerceptronRegressor", {"hidden_layer_sizes": (6,)}),
+    "scorecard": ("ScorecardClassifier", {"max_lines": 8}),
+    "novelty": ("NoveltyDetector", {}),
     "hard cores": ("HardCoreClassifier", {"hidden_layer_sizes": (3,)}),
 }
 

@@ -37,7 +37,7 @@ clk in_data in_ready in_valid out_class out_data out_ready out_valid rst top
 """
 _OWN = """
 ANSWER_ONLY EXPORT_ID INPUT_GAP INPUT_MAX MODEL_HASH N_CLASSES N_COLUMNS N_TARGETS STATUS_OK
-NOVELTY_LIMIT NOVELTY_STEP LEVEL_MIN LEVEL_MAX
+NOVELTY_LIMIT LEVEL_MIN LEVEL_MAX
 STATUS_UNFAMILIAR STATUS_UNSURE
 """
 _SIGNS = {"<": " lt ", ">": " gt ", "=": " eq ", "+": " plus ", "%": " percent "}

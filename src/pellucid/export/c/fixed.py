@@ -11,6 +11,7 @@ from pellucid.export.c import loops
 from pellucid.export.c.arduino import as_library
 from pellucid.export.c.cards import CCard, integer_cards
 from pellucid.export.c.ordering import ordered_integers
+from pellucid.export.c.status import integer_rule
 from pellucid.export.c.tables import CTable, c_tables, flash_bytes
 from pellucid.export.integer.agreement import accepted
 from pellucid.export.integer.cards import WholeCards
@@ -64,10 +65,16 @@ def _pack_units(units: Units, bounds: Bounds) -> Tables:
     tables |= {"gains": _whole(units.gains), "biases": _whole(units.biases)}
     if bounds.saturates:
         tables |= {"lows": _whole(units.lows), "highs": _whole(units.highs)}
-    if lookup := units.lookup:
-        tables |= {"knots": _whole(lookup.knots), "values": _whole(lookup.values)}
-        tables |= _pack_slopes([lookup], lookup.bits)
     return tables
+
+
+def _pack_curve(curve: ActivationCurve) -> Tables:
+    tables = {"knots": _whole(curve.knots), "values": _whole(curve.values)}
+    return tables | _pack_slopes([curve], curve.bits)
+
+
+def _shape(curve: ActivationCurve | None) -> object:
+    return curve and (curve.knots, curve.values, curve.bits)
 
 
 class _Step(NamedTuple):
@@ -79,6 +86,7 @@ class _Step(NamedTuple):
     tables: dict[str, CTable]
     links: loops.Links
     pruned: bool  # whether a unit gives up once it cannot be the least
+    curve: str  # the symbol of the layer that holds its activation's tables
     reads: str
     writes: str
 
@@ -106,9 +114,11 @@ class _Plan(NamedTuple):
 
     @property
     def spare_bytes(self) -> int:
-        """The inputs' slopes, if one division of 32 bits can take the place of each."""
-        slopes = self.coding.tables.get("slopes")
-        return slopes.table.stored.nbytes if slopes and self.integers.input_bits == 16 else 0
+        """The slopes that one division of 32 bits can take the place of."""
+        curves = [(self.integers.input_bits, self.coding.tables)]
+        curves += [(x.units.lookup.bits, x.tables) for x in self.steps if x.units.lookup]
+        spare = [own["slopes"] for bits, own in curves if bits == 16 and "slopes" in own]
+        return sum(slopes.table.stored.nbytes for slopes in spare)
 
 
 def _can_give_up(units: Units) -> bool:
@@ -122,8 +132,11 @@ def _plan(prefix: str, integers: IntegerNetwork) -> _Plan:
     arrays = [*("ab"[i % 2] for i in range(len(layers))), "out"]
     symbols, bounds = [f"{prefix}_layer{i + 1}" for i in range(len(layers))], integers.bounds()
     layouts = []
+    curves: dict[object, str] = {}  # layers with the same activation share the first one's
     for symbol, units, own in zip(symbols, layers, bounds, strict=True):
         packed = _pack_units(units, own)
+        if units.lookup and curves.setdefault(_shape(units.lookup), symbol) == symbol:
+            packed |= _pack_curve(units.lookup)
         if integers.groups and units is layers[-1]:
             packed["sizes"] = _whole(integers.groups)
         pruned, n_in = "sizes" in packed and _can_give_up(units), units.weights.shape[1]
@@ -132,10 +145,13 @@ def _plan(prefix: str, integers: IntegerNetwork) -> _Plan:
     buffers: dict[str, int] = {}
     for i, links in enumerate(loops.unroll(layouts, _WRITTEN_OUT)):
         (tables, n_in, _, pruned), (reads, writes) = layouts[i], arrays[i : i + 2]
-        steps.append(_Step(symbols[i], layers[i], bounds[i], tables, links, pruned, reads, writes))
+        units, curve = layers[i], curves.get(_shape(layers[i].lookup), "")
+        steps.append(
+            _Step(symbols[i], units, bounds[i], tables, links, pruned, curve, reads, writes)
+        )
         buffers[reads] = max(n_in, buffers.get(reads, 0))
-    curves = [coded for coded in integers.inputs if isinstance(coded, Curve)]
-    inputs = pack_inputs(integers.inputs, _whole) | _pack_slopes(curves, integers.input_bits)
+    curved = [coded for coded in integers.inputs if isinstance(coded, Curve)]
+    inputs = pack_inputs(integers.inputs, _whole) | _pack_slopes(curved, integers.input_bits)
     coding = loops.coding(prefix, integers.inputs, inputs, _markers(integers))
     return _Plan(prefix, integers, coding, steps, buffers, [])
 
@@ -204,7 +220,7 @@ def to_c_int(
         summary[0] += f" {name}_status adds {guard.flash_bytes:,} bytes of tables if you call it."
     summary += [
         f"RAM: {ram:,} bytes of buffers on the stack; no heap and no globals.",
-        f"Agreement: export {integers.id}, {'in integers' if plan.cards else f'of {bits} bits'}, "
+        f"Agreement: export {integers.id}, {'in integers' if plan.cards else f'of {integers.bits} bits'}, "
         f"gives {agreement.words}.",
     ]
     rows, scales = integers.integers(probes.self_test_rows(model)), encoder_scales(model, integers)
@@ -219,6 +235,7 @@ def to_c_int(
         ],
         "plan": plan,
         "guard": guard,
+        "status": integer_rule(model, integers, plan, guard),
         "halvings": CTable(f"{name}_halvings", Table(np.array(HALVINGS, np.uint16), 1)),
         "known": c_tables(f"{name}_test", known),
         "n_known": len(rows),

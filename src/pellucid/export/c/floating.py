@@ -10,6 +10,7 @@ from pellucid.export.c import loops
 from pellucid.export.c.arduino import as_library
 from pellucid.export.c.cards import CCard, float_cards
 from pellucid.export.c.ordering import ordered
+from pellucid.export.c.status import float_rule
 from pellucid.export.c.tables import CTable, c_tables
 from pellucid.export.integer.cards import WholeCards
 from pellucid.export.names import export_name, quoted
@@ -215,6 +216,7 @@ def to_c(model: object, name: str = "model", arduino: bool = False) -> Export:
         "export_id": model.hash,
         "plan": plan,
         "guard": guard,
+        "status": float_rule(model, plan, guard),
         "intervals": _intervals(name, model, targets),
         "known": _known_answers(name, model),
         "figures": figures,

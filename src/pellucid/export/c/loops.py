@@ -46,7 +46,8 @@ class Links(NamedTuple):
     """How a unit goes through its links, as `network.packed.pack_links` laid them out.
 
     In a whole row, the first `head` links are written out, and a loop takes `unrolled` at a turn.
-    In masks, `unrolled` bits are tested at a turn or, if it is 1, each turn finds the next set bit.
+    In masks, `unrolled` bits are tested at a turn or, if it is 1, each turn finds the next set bit
+    on a chip with an instruction for that.
     """
 
     tables: dict[str, CTable]  # each with a cursor of its own name
@@ -100,7 +101,7 @@ def _shape(layout: Layout, most: int) -> tuple[int, int]:
         return 0, 2 * _BETWEEN_CHECKS
     if masks:
         crowded = np.unpackbits(masks.table.stored).sum() >= _CROWDED * layout.n_units * n_in
-        return 0, 8 if crowded and most >= 6 else 1
+        return 0, 8 if crowded and most >= 5 else 1
     if "sources" in layout.tables:
         return 0, 1
     if layout.pruned:

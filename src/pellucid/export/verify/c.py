@@ -17,6 +17,7 @@ from pellucid.export.verify.rounding import ROUNDING, margins
 from pellucid.network.heads import Classes, Intervals, Quantities
 from pellucid.network.layers import Array
 from pellucid.network.model import Model
+from pellucid.network.novelty import Novelty
 
 Said = dict[str, Array]
 
@@ -64,10 +65,11 @@ def program(check: Check) -> Program:
             f"{name}_scores",
             f"{{ static {number} y[{width}]; {name}_scores(x, y); }}",
         )
-    if model.guard:
+    watches = model.guard or isinstance(head, Novelty)
+    if watches:
         fields += [call("status"), call("novelty", number)]
     tables = table_bytes(integers) if integers else model.size_bytes
-    status = f"{name}_status" if model.guard else ""
+    status = f"{name}_status" if watches else ""
     once = _facts(check)
     return Program("float", n_columns, declarations, once, fields, measured, entry, tables, status)
 
@@ -126,11 +128,11 @@ def _compare_floats(found: Verdict, model: Model, values: Array, said: Said) -> 
         expected.check_targets(found, said["predict"], starts, slopes, least)
         if head.intervals and "interval" in said:
             _compare_intervals(found, head, head.intervals, values, said)
-    if model.guard and "status" in said:
-        network = model.guard.familiarity
-        wanted = -network.outputs(values)
-        near(found, "novelty numbers", said["novelty"], wanted, margins(network, values))
-        expected.check_statuses(found, model.guard, values, said["status"][:, 0])
+    if "status" in said:
+        guard = model.watch
+        wanted, slack = np.divide(expected.familiarities(guard, values), guard.least_familiarity)
+        near(found, "novelty numbers", said["novelty"][:, 0], wanted, np.abs(slack))
+        expected.check_statuses(found, guard, values, said["status"][:, 0])
 
 
 def _compare_intervals(
@@ -159,7 +161,12 @@ def _compare_integers(
         same(found, "answers", said["predict"], outputs)
     if "confidence" in said:
         same(found, "confidences", said["confidence"][:, 0], integers.confidences(inputs))
-    if integers.guard and "status" in said:
-        novelty = -integers.guard.familiarity.outputs(inputs).sum(1)
+    if "status" in said:
+        novelty, statuses = -outputs[:, 0], 2 * outputs.argmax(1)  # those of a novelty model
+        if guard := integers.guard:
+            short = (guard.clear_margin - np.ptp(np.sort(outputs)[:, -2:], axis=1)).clip(0)
+            penalties = (short >> guard.margin_drop) * guard.margin_price
+            novelty = penalties - guard.familiarity.outputs(inputs).sum(1)
+            statuses = integers.statuses(inputs)
         same(found, "novelty numbers", said["novelty"][:, 0], novelty)
-        same(found, "statuses", said["status"][:, 0], integers.statuses(inputs))
+        same(found, "statuses", said["status"][:, 0], statuses)

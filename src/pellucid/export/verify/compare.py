@@ -6,6 +6,7 @@ import numpy as np
 
 from pellucid.export.verify.rounding import ROUNDING, margins
 from pellucid.network.guard import Guard
+from pellucid.network.guard import margins as leads
 from pellucid.network.heads import Classes
 from pellucid.network.layers import Array
 from pellucid.network.model import Model
@@ -104,11 +105,16 @@ class Expected(NamedTuple):
         slack = np.abs(scales) * (self.margins + ROUNDING * np.abs(self.scores))
         near(found, "predictions", given, wanted, slack + ROUNDING / 4 * np.abs(offsets))
 
+    def familiarities(self, guard: Guard, values: Array) -> tuple[Array, Array]:
+        """Python's, and how far rounding may move each."""
+        wanted = guard.familiarities(values, self.scores)
+        slack = margins(guard.familiarity, values)[:, 0] + ROUNDING * np.abs(wanted)
+        lead_slack = 2 * self.margins.max(1) + ROUNDING * abs(guard.clear_margin)
+        return wanted, slack + abs(guard.margin_price) * lead_slack
+
     def check_statuses(self, found: Verdict, guard: Guard, values: Array, given: Array) -> None:
-        off = np.abs(guard.familiarity.outputs(values) - guard.least_familiarity)
-        close = (off <= margins(guard.familiarity, values))[:, 0]
-        if self.scores.shape[1] > 1:
-            lead = np.diff(np.sort(self.scores)[:, -2:])[:, 0]
-            close |= np.abs(lead - guard.least_margin) <= 2 * self.margins.max(1)
+        familiarities, slack = self.familiarities(guard, values)
+        close = np.abs(familiarities - guard.least_familiarity) <= slack
+        close |= np.abs(leads(self.scores) - guard.least_margin) <= 2 * self.margins.max(1)
         wanted = guard.statuses(values, self.scores)
         _compare(found, "statuses", given, wanted, close | (given == wanted))
