@@ -70,7 +70,7 @@ def sparse():
 
 
 def pruned():
-    """A perceptron with few links, found by masks of more than 64 bits, and the same curve twice."""
+    """Few links, found by masks of more than 64 bits, and the same curve twice."""
     rng = np.random.default_rng(0)
 
     def layer(n_in, n_out, share):

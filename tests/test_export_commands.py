@@ -12,6 +12,7 @@ from toolchains import need
 
 import pellucid
 from pellucid import export
+from pellucid.estimators.novelty import NoveltyDetector
 from pellucid.export.verify.verdict import verdict
 from pellucid.network import file
 from pellucid.network.coding import Curve
@@ -30,7 +31,6 @@ LEARNERS = {
     "inverse": ("RBFClassifier", {"n_units": 8, "basis": "inverse_multiquadric"}),
     "perceptron": ("PerceptronRegressor", {"hidden_layer_sizes": (6,)}),
     "scorecard": ("ScorecardClassifier", {"max_lines": 8}),
-    "novelty": ("NoveltyDetector", {}),
     "hard cores": ("HardCoreClassifier", {"hidden_layer_sizes": (3,)}),
 }
 
@@ -50,8 +50,8 @@ def test_every_learner_exports_everywhere(tmp_path, learner):
     need("cc", "iverilog")
     (X, y), (kind, settings) = readings(300), LEARNERS[learner]
     target = X.torque * X.speed if "Regressor" in kind else y
-    model = getattr(pellucid, kind)(n_jobs=1, **settings).fit(X, target).model_
-    model, new = model.expand() if learner == "expanded" else model, readings(200, seed=1)[0]
+    model = getattr(pellucid, kind)(n_jobs=1, **settings).fit(X, target)
+    model, new = model.model_.expand() if learner == "expanded" else model, readings(200, seed=1)[0]
     for make in (export.to_c, export.to_c_int, export.to_verilog, export.to_onnx):
         made = make(model)
         made.write(tmp_path)
@@ -59,6 +59,17 @@ def test_every_learner_exports_everywhere(tmp_path, learner):
         assert found.problems == []
         assert found.figures.get("agreement", 1) >= 0.995
         assert found.figures.get("rms_difference", 0) < 0.01
+
+
+@pytest.mark.parametrize("make", [export.to_c, export.to_c_int])
+def test_a_novelty_detector_gives_its_number_and_its_alarm_in_c(tmp_path, make):
+    need("cc")
+    made = make(NoveltyDetector(n_jobs=1).fit(readings(400)[0]))
+    made.write(tmp_path)
+    assert export.verify(tmp_path)[0].problems == []
+    source = tmp_path / "model.c"
+    source.write_text(source.read_text().replace("distance = -out[0]", "distance = -out[1]"))
+    assert "novelty numbers differ" in export.verify(tmp_path)[0].problems[0]
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -218,10 +218,10 @@ def to_c_int(
     if guard:
         figures["status_flash_bytes"] = guard.flash_bytes
         summary[0] += f" {name}_status adds {guard.flash_bytes:,} bytes of tables if you call it."
+    width = "in integers" if plan.cards else f"of {integers.bits} bits"
     summary += [
         f"RAM: {ram:,} bytes of buffers on the stack; no heap and no globals.",
-        f"Agreement: export {integers.id}, {'in integers' if plan.cards else f'of {integers.bits} bits'}, "
-        f"gives {agreement.words}.",
+        f"Agreement: export {integers.id}, {width}, gives {agreement.words}.",
     ]
     rows, scales = integers.integers(probes.self_test_rows(model)), encoder_scales(model, integers)
     known = {"rows": _whole(rows), "scores": _whole(integers.outputs(rows))}
