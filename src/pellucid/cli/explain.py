@@ -52,7 +52,7 @@ def explain(
             console.say(ranking.ranking_text(model, ranked))
         return
     explainer = RowExplainer(model, target, flip)
-    tables = (batch.X for batch in batches(model, data, reading))
+    tables = (batch.X.hstack(batch.kept) for batch in batches(model, data, reading))
     for i, (numbers, X) in enumerate(explainer.chosen(tables, rows or ())):
         if as_json:
             _say_lines(explainer.entries(numbers, X))

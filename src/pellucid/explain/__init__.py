@@ -6,12 +6,15 @@ Each function takes a `Model` or a fitted estimator, and tables as `predict` doe
 from pellucid.explain.attribution import Reasons, clusters, reasons
 from pellucid.explain.exact import exact_procedure, exact_program
 from pellucid.explain.flips import Counterfactual, counterfactuals
+from pellucid.explain.outliers import Blame, blame
 from pellucid.explain.ranking import Importance, importance
 from pellucid.explain.report import Report, make_report
 from pellucid.explain.rulebook import ReadableRule, RuleList, has_rules, rules
 from pellucid.explain.scorecard import CardList, ReadableCard
+from pellucid.explain.watchlist import Watchlist
 
 __all__ = [
+    "Blame",
     "CardList",
     "Counterfactual",
     "Importance",
@@ -20,6 +23,8 @@ __all__ = [
     "Reasons",
     "Report",
     "RuleList",
+    "Watchlist",
+    "blame",
     "clusters",
     "counterfactuals",
     "exact_procedure",

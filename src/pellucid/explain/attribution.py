@@ -19,6 +19,7 @@ from pellucid.network.graph import Network
 from pellucid.network.heads import Quantities
 from pellucid.network.layers import Activation, Array, Dense, Distance, GroupMinimum, Layer, Product
 from pellucid.network.model import Model, as_model
+from pellucid.network.novelty import Novelty
 from pellucid.network.schema.column import QUANTILES
 
 _BLOCK_CELLS = 2**16
@@ -155,10 +156,9 @@ class Explainer:
             scale, offset = head.scales[self.target], head.offsets[self.target]
             return found | {"baseline": offset + scale * baseline}
         everyone, answer = np.arange(len(values)), scores.argmax(1)
-        found = {
-            "prediction": head.array[answer],
-            "probability": head.probabilities(scores)[everyone, answer],
-        }
+        found = {"prediction": head.array[answer]}
+        if not isinstance(head, Novelty):
+            found["probability"] = head.probabilities(scores)[everyone, answer]
         scores[everyone, answer] = -np.inf
         plus, minus = answer, scores.argmax(1)
         found["rival"] = head.array[minus]

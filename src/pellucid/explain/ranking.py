@@ -11,6 +11,7 @@ from pellucid.network.heads import UNLABELLED, Classes
 from pellucid.network.importance import permutation_importance
 from pellucid.network.layers import Array
 from pellucid.network.model import Model, as_model
+from pellucid.network.novelty import Novelty
 from pellucid.text import aligned, plain
 
 _MOST_CELLS = 2**28  # read in all the passes
@@ -83,6 +84,8 @@ def rank_columns(model: Model, values: Array, truth: Array | None) -> list[Impor
     rows = np.tile(order, math.ceil(_ENOUGH / len(order)))[:most]
 
     def meaning(scores: Array) -> Array:
+        if isinstance(head, Novelty):  # by ratio, or one wild row would settle the ranking
+            return np.log1p(-scores[:, :1].clip(max=0))
         return head.probabilities(scores) if isinstance(head, Classes) else scores
 
     def error(scores: Array) -> float:

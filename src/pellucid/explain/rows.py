@@ -8,20 +8,23 @@ import polars as pl
 
 from pellucid.explain.attribution import Explainer, Reasons
 from pellucid.explain.flips import MOST_CHANGES, FlipSearch
-from pellucid.explain.outliers import oddest_columns
+from pellucid.explain.outliers import blame_values
 from pellucid.explain.scorecard import best_cards, recorded_cards
-from pellucid.explain.wording import class_text, number, shown
+from pellucid.explain.wording import class_text, number, shown, usual_values
 from pellucid.network.cards import added_points, is_scorecard
 from pellucid.network.guard import STATUSES
 from pellucid.network.heads import Classes
 from pellucid.network.layers import Array
 from pellucid.network.model import Model
+from pellucid.network.novelty import Novelty
 from pellucid.text import aligned, counted, plain
 
 Entry = dict[str, Any]
 
 _CELLS = 2**16  # explained at a time
 _FIELDS = ("prediction", "probability", "cluster", "rival", "rival_cluster", "margin", "baseline")
+_MOST_BLAMED = 10  # columns, in an entry
+_PLACE = ("recording", "start", "end")  # of a window
 _METHODS = {
     "exact": "The parts are exact: they split the margin between the two clusters.",
     "DeepLIFT": "The parts are DeepLIFT's; other methods would split the sum differently.",
@@ -54,11 +57,13 @@ class RowExplainer:
         if wanted:
             raise ValueError(f"There is no row {wanted[-1]:,}: the table has {end:,}.")
 
-    def entries(self, numbers: list[int], X: Any) -> list[Entry]:
+    def entries(self, numbers: list[int], X: pl.DataFrame) -> list[Entry]:
         """One dictionary a row, ready for JSON."""
-        values, names = self.model.values(X), self.model.features
+        values, names = self.model.values(X.select(self.model.features)), self.model.features
         found = self.explainer.reasons(values)
         fields: dict[str, list[Any]] = {"row": numbers}
+        if self.model.signals:
+            fields |= {name: X[name].to_list() for name in _PLACE if name in X.columns}
         for name in _FIELDS:
             if (array := getattr(found, name)) is not None:
                 fields[name] = array.tolist()
@@ -101,19 +106,30 @@ class RowExplainer:
 
     def _statuses(self, values: Array) -> dict[str, list[Any]]:
         model = self.model
-        if model.guard is None:
+        if model.guard is None and not isinstance(model.head, Novelty):
             return {}
-        status = np.array(STATUSES)[model.guard.statuses(values, model.network.outputs(values))]
-        oddest = np.full(len(values), None)
-        if (odd := status == "unfamiliar").any():
-            columns = oddest_columns(model.guard.familiarity, values[odd])
-            oddest[odd] = np.array(model.features, object)[columns]
-        return {"status": status.tolist(), "most_unusual": oddest.tolist()}
+        found = blame_values(model, values)
+        status = np.array(STATUSES)[model.watch.statuses(values, model.network.outputs(values))]
+        every = isinstance(model.head, Novelty)
+        blamed = [
+            found.most_to_blame(i, _MOST_BLAMED) if every or odd else {}
+            for i, odd in enumerate((status == "unfamiliar").tolist())
+        ]
+        fields = {"novelty": found.novelty.tolist(), "blame": blamed}
+        if every:
+            return fields
+        oddest = [next(iter(columns), None) for columns in blamed]
+        return {"status": status.tolist(), "most_unusual": oddest} | fields
 
     @property
     def legend(self) -> str:
         """How to read the `texts`."""
         head, method = self.model.head, _METHODS[self.explainer.method]
+        if isinstance(head, Novelty):
+            return (
+                "Novelty is the distance from healthy rows, and past 1 is an alarm. Each column is "
+                "listed\nwith the most that a change of it alone could cut the novelty."
+            )
         if self.cards:
             lines = [f"{self.cards.instructions}\nOnly the lines that applied are listed."]
         elif isinstance(head, Classes):
@@ -132,9 +148,20 @@ class RowExplainer:
         """A paragraph a row, which lists its `top` columns."""
         cells = X.with_columns(pl.col(pl.String).fill_null("missing or new")).iter_rows(named=True)
         for entry, row in zip(self.entries(numbers, X), cells, strict=True):
-            table = _card_lines(entry, row) if self.cards else _part_lines(entry, row, top)
+            if isinstance(self.model.head, Novelty):
+                table = self._blame_lines(entry, row, top)
+            else:
+                table = _card_lines(entry, row) if self.cards else _part_lines(entry, row, top)
             lines = [*_status_lines(entry, row), *table, *_flip_lines(entry, row)]
-            yield "\n  ".join([f"Row {entry['row']:,}: {_answer(entry)}", *lines])
+            yield "\n  ".join([f"{_title(entry)}: {_answer(entry)}", *lines])
+
+    def _blame_lines(self, entry: Entry, row: Entry, top: int) -> list[str]:
+        model, table = self.model, []
+        for name, cut in list(entry["blame"].items())[:top]:
+            j = model.features.index(name)
+            usual = usual_values(model.columns[j], model.summaries[j])[0] if model.summaries else ""
+            table.append((name, shown(row[name], 4), usual and f"healthy: {usual}", f"{cut:,.2f}"))
+        return aligned(table, left=3)
 
 
 def _flip_entry(search: FlipSearch, row: Array) -> Entry | None:
@@ -148,9 +175,17 @@ def _class(label: Any, cluster: int | None = None) -> str:
     return plain(class_text(label)) + ("" if cluster is None else f" (cluster {cluster})")
 
 
+def _title(entry: Entry) -> str:
+    if "recording" not in entry:
+        return f"Row {entry['row']:,}"
+    return plain("Window {row:,} ({recording}, {start} to {end})".format_map(entry))
+
+
 def _answer(entry: Entry) -> str:
     if "rival" not in entry:
         return shown(entry["cards"][0]["total"] if "cards" in entry else entry["prediction"], 6)
+    if "probability" not in entry:
+        return f"{entry['prediction']}, novelty {entry['novelty']:,.2f}"
     chance = "over 99.9%" if entry["probability"] > 0.999 else f"{entry['probability']:.1%}"
     named = "rival_cluster" in entry and "cards" not in entry  # an RBF unit has no one class
     own = _class(entry["prediction"], entry["cluster"] if named else None)

@@ -2,18 +2,21 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pellucid.explain.scorecard import CardList, count_cards, recorded_cards
 from pellucid.explain.truth import read_truth
-from pellucid.explain.wording import class_text, condition_text, rows_text, tally_text
+from pellucid.explain.watchlist import Watchlist, count_alarms
+from pellucid.explain.wording import class_text, condition_text, rows_text, tally_text, with_unit
 from pellucid.network.cards import is_scorecard
 from pellucid.network.clusters import cluster_classes
 from pellucid.network.heads import UNLABELLED, Classes
 from pellucid.network.layers import Array
 from pellucid.network.model import Model, as_model
+from pellucid.network.novelty import Novelty
 from pellucid.network.record import Condition
 from pellucid.network.rules import first_matches
 from pellucid.text import escape_markdown, percent, plain
@@ -198,12 +201,11 @@ def has_rules(model: Any) -> bool:
     False
     """
     model = as_model(model)
-    return is_scorecard(model.network) or (
-        bool(model.record.rules) and isinstance(model.head, Classes)
-    )
+    summarised = bool(model.record.rules) and isinstance(model.head, Classes)
+    return summarised or is_scorecard(model.network) or isinstance(model.head, Novelty)
 
 
-def rules(model: Any, X: Any = None, y: Any = None) -> RuleList | CardList:
+def rules(model: Any, X: Any = None, y: Any = None) -> RuleList | CardList | Watchlist:
     """A scorecard's cards, or rules that summarise a prototype or RBF classifier.
 
     Parameters
@@ -216,8 +218,8 @@ def rules(model: Any, X: Any = None, y: Any = None) -> RuleList | CardList:
 
     Returns
     -------
-    CardList or RuleList
-        Both have `predict`, `to_text`, `to_markdown` and `to_dict`.
+    CardList, RuleList or, for a novelty detector, Watchlist
+        Each has `to_text`, `to_markdown` and `to_dict`, and the first two have `predict`.
 
     Examples
     --------
@@ -232,6 +234,8 @@ def rules(model: Any, X: Any = None, y: Any = None) -> RuleList | CardList:
         return count(model, [(values, truth)])
     if is_scorecard(model.network):
         return recorded_cards(model)
+    if isinstance(model.head, Novelty):
+        return count_alarms(model, [])
     _check(model)
     record = model.record
     covered, right = [x.covered for x in record.rules], [x.right for x in record.rules]
@@ -239,8 +243,12 @@ def rules(model: Any, X: Any = None, y: Any = None) -> RuleList | CardList:
     return _listed(model, covered, right, class_rows, record.rule_agreement or 0.0, True)
 
 
-def count(model: Model, batches: Iterable[tuple[Array, Array | None]]) -> RuleList | CardList:
+def count(
+    model: Model, batches: Iterable[tuple[Array, Array | None]]
+) -> RuleList | CardList | Watchlist:
     """`rules`, for a table that comes in batches."""
+    if isinstance(model.head, Novelty):
+        return count_alarms(model, batches)
     return (count_cards if is_scorecard(model.network) else count_rules)(model, batches)
 
 
@@ -299,12 +307,14 @@ def _listed(
     agreement: float,
     in_sample: bool,
 ) -> RuleList:
-    columns, summaries = model.columns, model.summaries
+    def worded(condition: Condition) -> str:
+        j = condition.column
+        unit = partial(with_unit, model, j)
+        return condition_text(condition, model.columns[j], model.summaries[j], unit)
+
     readable = tuple(
         ReadableRule(
-            tuple(
-                condition_text(c, columns[c.column], summaries[c.column]) for c in rule.conditions
-            ),
+            tuple(map(worded, rule.conditions)),
             model.classes.labels[rule.answer],
             rule.cluster,
             covered[r],

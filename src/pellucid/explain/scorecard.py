@@ -8,7 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pellucid.explain.wording import class_text, either, none_of, number, rows_text, tally_text
+from pellucid.explain.wording import (
+    class_text,
+    either,
+    none_of,
+    number,
+    rows_text,
+    tally_text,
+    with_unit,
+)
 from pellucid.network.cards import (
     AnyLine,
     Card,
@@ -324,7 +332,8 @@ def _readable(model: Model, line: AnyLine) -> ReadableLine:
     if span < 1 or abs(line.per_unit) < _LEAST_PER_UNIT:
         unit = unit.scaleb(math.floor(math.log10(span)))
     points = _exact(Decimal(str(line.per_unit)) * unit, "+")
-    text = f"{line.column} from {_exact(line.low)} to {_exact(line.high)}"
+    high = with_unit(model, model.features.index(line.column), _exact(line.high))
+    text = f"{line.column} from {_exact(line.low)} to {high}"
     return ReadableLine(text, f"{points} for each {_exact(unit)}")
 
 
@@ -340,7 +349,8 @@ def _condition(model: Model, line: Line, holds: bool = True) -> str:
             return f"{line.column} is {str(above).lower()}"
         if model.summaries and model.summaries[j].binary:
             return f"{line.column} is {int(above)}"
-    return f"{line.column} is {'above' if above else 'at most'} {_exact(line.value)}"
+    limit = with_unit(model, j, _exact(line.value))
+    return f"{line.column} is {'above' if above else 'at most'} {limit}"
 
 
 def _total_range(card: Card) -> tuple[float, float]:

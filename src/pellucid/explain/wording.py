@@ -1,11 +1,13 @@
 """Numbers and conditions in a reader's words."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from pellucid.network.model import Model
 from pellucid.network.record import Condition
-from pellucid.network.schema.column import Column, ColumnSummary
+from pellucid.network.schema.column import QUANTILES, Column, ColumnSummary
 from pellucid.text import counted, percent, plain
 
 _MOST_NAMES = 12  # of categories, in a rule that only summarises
@@ -62,16 +64,30 @@ def shown(value: object, digits: int = 7) -> str:
     return number(value, digits) if isinstance(value, int | float) else plain(value)
 
 
-def condition_text(condition: Condition, column: Column, summary: ColumnSummary) -> str:
+def with_unit(model: Model, j: int, amount: str) -> str:
+    """An amount of column j, with its unit if its cells had one or its feature has one."""
+    if model.signals and (unit := model.signals.units[j]):
+        return f"{amount} {unit}"
+    return (model.columns[j].unit or "{}").replace("{}", amount, 1)
+
+
+def condition_text(
+    condition: Condition,
+    column: Column,
+    summary: ColumnSummary,
+    unit: Callable[[str], str] = str,
+) -> str:
     if column.kind == "category":
         return f"{column.name} is {_among(condition, column.categories)}"
     if condition.categories is not None:
         return f"{column.name} is missing"
-    text = f"{column.name} is {_within(condition, column, summary)}"
+    text = f"{column.name} is {_within(condition, column, summary, unit)}"
     return f"{text} or missing" if condition.gap else text
 
 
-def _within(condition: Condition, column: Column, summary: ColumnSummary) -> str:
+def _within(
+    condition: Condition, column: Column, summary: ColumnSummary, unit: Callable[[str], str]
+) -> str:
     low, high = condition.low, condition.high
     if low is None and high is None:
         return "present"
@@ -80,9 +96,9 @@ def _within(condition: Condition, column: Column, summary: ColumnSummary) -> str
     if summary.binary:
         return "0" if low is None else "1"
     if summary.whole and low is not None and high is not None and low % 1 == high % 1 == 0:
-        return " to ".join(number(x, 15) for x in sorted({low + 1, high}))
+        return " to ".join(unit(number(x, 15)) for x in sorted({low + 1, high}))
     limits = (("above", low), ("at most", high))
-    return " and ".join(f"{word} {number(x, 15)}" for word, x in limits if x is not None)
+    return " and ".join(f"{word} {unit(number(x, 15))}" for word, x in limits if x is not None)
 
 
 def _among(condition: Condition, categories: Sequence[str]) -> str:
@@ -104,3 +120,25 @@ def either(names: Sequence[str]) -> str:
 
 def none_of(names: Sequence[str]) -> str:
     return f"not {names[0]}" if len(names) == 1 else f"anything but {either(names)}"
+
+
+def rounded(x: float, spread: float) -> str:
+    """Three digits, or more where they would hide differences the size of `spread`."""
+    extra = math.log10(abs(x) / spread) if x and spread else 4
+    return number(x, 3 + int(min(12, max(0, extra))))
+
+
+def usual_values(column: Column, summary: ColumnSummary) -> tuple[str, str]:
+    """The training rows' usual values, and their median."""
+    if summary.shares:
+        ranked = sorted(zip(summary.shares, column.categories, strict=True), reverse=True)
+        listed = ", ".join(f"{name} ({percent(share, 0)})" for share, name in ranked[:4])
+        return (f"{listed} and {len(ranked) - 4:,} more" if ranked[4:] else listed), ""
+    if not summary.quantiles:
+        return "", ""
+    low, middle, high = (summary.quantiles[QUANTILES.index(q)] for q in (0.05, 0.5, 0.95))
+    if column.kind == "boolean":
+        return " or ".join(dict.fromkeys(shown(bool(x)) for x in (low, high))), ""
+    ends = dict.fromkeys(rounded(x, high - low) for x in (low, high))
+    joint = " or " if summary.binary else " to "
+    return joint.join(ends), rounded(middle, high - low)

@@ -46,7 +46,7 @@ class Report:
 def make_report(
     model: Any,
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     source: str = "",
     held_out: tuple[Any, Any] | None = None,
@@ -60,7 +60,7 @@ def make_report(
     X : array, list of rows or data frame
     y : array
         Labels. The verdict rests on these rows or, if the model was trained on them, on the score
-        in its fit record.
+        in its fit record. A novelty detector needs none; if given, they are "normal" or "alarm".
     source : str, optional
         The table's name, for the heading.
     held_out : (truth, predictions), optional

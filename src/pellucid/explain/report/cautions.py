@@ -59,6 +59,29 @@ def cautions(
         )
 
 
+def novelty_cautions(model: Model, evidence: Evidence, score: Score | None) -> Cautions:
+    """`score` tells healthy rows from faults; None if no row is known to be either."""
+    healthy, faults = (x.recall for x in class_rates(score or evidence.own))
+    if score and score.basis != "held-out":
+        yield from _basis(evidence)
+    elif not score and evidence.standing == "training":
+        yield "It was trained on these rows.", "Make the report again on later ones."
+    if not faults.rows:
+        yield "No fault was scored.", "Nothing here shows that it would catch one."
+    elif faults.share < _LEAST_RATE:
+        missed = f"{faults.rows - faults.hits:,} of {counted(faults.rows, 'row')}"
+        yield f"It misses {percent(1 - faults.share, 0)} of the faults.", f"That is {missed}."
+    elif faults.rows < _FEW_ROWS:
+        yield f"Only {counted(faults.rows, 'row')} had a fault.", "That is too few to rely on."
+    alarms, usual = Rate(healthy.rows - healthy.hits, healthy.rows), model.watch.false_alarm_rate
+    if alarms.rows and alarms.interval[0] > _DRIFT * usual:
+        rows, cause = ("healthy rows", "drift") if score else ("rows", "a fault, drift")
+        yield (
+            f"It raises an alarm on {percent(alarms.share)} of the {rows}.",
+            f"About {percent(usual)} would be usual. Check for {cause} or changed units.",
+        )
+
+
 def _basis(evidence: Evidence) -> Cautions:
     score, share = evidence.score, evidence.overlap.share
     if evidence.standing == "unchecked":

@@ -267,3 +267,48 @@ def effect(shown: Effect, colours: dict[int, str], classifies: bool) -> str:
         axes.set_xticks(list(shown.ticks), [x if last else "" for x in shown.ticks.values()])
         axes.set_xlim(shown.places[0], shown.places[-1])
     return _image(figure)
+
+
+def windows(typical: dict[str, Array], rate: float | None) -> str:
+    """By colour, one window above another, all on one scale."""
+    figure, axes = _panel("Seconds" if rate else "Samples", "")
+    centred = [samples - np.nanmean(samples) for samples in typical.values()]
+    pitch = 2 * max(np.nanmax(np.abs(samples)) for samples in centred) or 1
+    for k, (colour, samples) in enumerate(zip(typical, centred, strict=True)):
+        axes.plot(np.arange(len(samples)) / (rate or 1), samples / pitch - k, color=colour, lw=0.8)
+    _, bottom, _, height = axes.get_position().bounds
+    axes.set(yticks=[], xmargin=0, position=(0.03, bottom, 0.93, height))
+    return _image(figure)
+
+
+def spectra(
+    frequencies: Array,
+    powers: dict[str, Array],
+    bands: Sequence[tuple[float, float]],
+    rate: float | None,
+) -> str:
+    """By colour, over shaded bands that are numbered from 1."""
+    figure, axes = _panel("Hertz" if rate else "Cycles a sample", "Power in dB")
+    for colour, power in powers.items():
+        axes.plot(frequencies, power, color=colour, lw=1.2)
+    for k, (low, high) in enumerate(bands):
+        axes.axvspan(low, high, color=GREY, alpha=0.16, lw=0)
+        place = (low + high) / 2, 0.97 - 0.055 * (k % 4)  # staggered, as bands may be close
+        axes.annotate(
+            str(k + 1), place, xycoords=("data", "axes fraction"), ha="center", va="center"
+        )
+    axes.set(xlim=(0, (rate or 1) / 2), ymargin=0.12)
+    return _image(figure)
+
+
+def trend(positions: Array, novelty: Array, colours: Array) -> str:
+    """Each row's novelty, in the table's order."""
+    figure, axes = _panel("Row", "Novelty", 2.6)
+    figure.set_figwidth(7)
+    _, bottom, _, height = axes.get_position().bounds
+    axes.set(yscale="log", position=(0.1, bottom, 0.88, height))
+    axes.scatter(positions + 1, novelty.clip(0.01), 9, colours, alpha=0.7, lw=0)
+    axes.axhline(1, color=INK, **_DASHED)
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda x, _: number(x)))
+    axes.yaxis.set_minor_locator(NullLocator())
+    return _image(figure)

@@ -19,6 +19,14 @@ def palette(model: Model) -> list[str]:
     return [_nth(rank) for rank in np.argsort(np.argsort(-sizes, kind="stable")).tolist()]
 
 
+def shades(model: Model, outputs: list[int]) -> dict[int, str]:
+    """Colours that tell a few classes apart. Among many classes, their own are too alike."""
+    own = palette(model)
+    if len(own) > len(DISTINCT):
+        return dict(zip(outputs, DISTINCT, strict=False))
+    return {k: own[k] for k in outputs}
+
+
 def _nth(k: int) -> str:
     if k < len(DISTINCT):
         return DISTINCT[k]

@@ -9,9 +9,11 @@ from pellucid.explain.truth import read_truth
 from pellucid.network.heads import UNKNOWN, UNLABELLED, Classes
 from pellucid.network.layers import Array
 from pellucid.network.model import Model
+from pellucid.network.novelty import Novelty
 from pellucid.network.overlap import Overlap, training_overlap
 from pellucid.network.record import Score
 from pellucid.network.schema import cells
+from pellucid.network.signals.windows import Windows, as_windows, is_windows
 
 # "unchecked" rows are not the training table, but too few to tell from a part of it. Of "unknown"
 # rows the model can say nothing, since it has no sketch.
@@ -47,6 +49,8 @@ class Evidence:
     """The rows given for a report, and what they can show."""
 
     rows: Rows
+    labelled: bool  # False if the rows were only taken to be healthy
+    windows: Windows | None  # behind those rows, if samples were given
     standing: Standing
     overlap: Overlap
     own: Score  # on those rows
@@ -68,10 +72,13 @@ class Evidence:
 
 
 def gather(model: Model, X: Any, y: Any) -> Evidence:
-    table, head = cells.as_table(X), model.head
+    head = model.head
+    table = as_windows(X) if model.signals and is_windows(X) else cells.as_table(X)
     if not (offered := len(table)):
         raise ValueError("A report needs labelled rows, but the table has none.")
-    truth = read_truth(model, y, offered)
+    if y is None and not isinstance(head, Novelty):
+        raise ValueError("A report needs labelled rows, but y was not given.")
+    truth = np.zeros(offered, np.intp) if y is None else read_truth(model, y, offered)
     if offered > (most := _MOST_CELLS // (len(model.columns) + head.width)):
         chosen = _drawn(offered, most)
         table, truth = table[chosen], truth[chosen]
@@ -87,13 +94,18 @@ def gather(model: Model, X: Any, y: Any) -> Evidence:
         said = said._replace(flagged=statuses > 0)
     known = truth > UNKNOWN if isinstance(head, Classes) else labelled
     rows = Rows(values, truth, said.answers, statuses).where(known)
+    windows = table[known] if isinstance(table, Windows) else None
+    if isinstance(table, Windows):  # those of one recording err together
+        said = said._replace(units=table.recordings)
 
     overlap = training_overlap(model, values[labelled], truth[labelled])
     standing = _standing(model, overlap)
     scorer = head.scorer().add(said.take(labelled))
     own = scorer.score("held-out" if standing == "new" else "in-sample", "the rows given")
     counts = offered, len(table), len(table) - own.rows, own.rows - len(rows)
-    return Evidence(rows, standing, overlap, own, model.record.score, *counts)
+    return Evidence(
+        rows, y is not None, windows, standing, overlap, own, model.record.score, *counts
+    )
 
 
 def _standing(model: Model, overlap: Overlap) -> Standing:

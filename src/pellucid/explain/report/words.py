@@ -10,7 +10,7 @@ import numpy as np
 
 from pellucid.explain import wording
 from pellucid.network.record import Score
-from pellucid.network.schema.column import QUANTILES, Column, ColumnSummary
+from pellucid.network.schema.column import Column
 from pellucid.text import percent
 
 _LEAST_HEAD = 6  # characters kept of the start of a name
@@ -58,27 +58,5 @@ def cell(column: Column, value: float, spread: float = 0.0) -> str:
     """One of `Model.values` in its column's terms, rounded if a `spread` is to be resolved."""
     raw = wording.cell(column, np.float32(value))
     if isinstance(raw, float):
-        return rounded(raw, spread / column.scale)
+        return wording.rounded(raw, spread / column.scale)
     return raw if isinstance(raw, str) else "missing" if raw is None else str(raw).lower()
-
-
-def rounded(x: float, spread: float) -> str:
-    """Three digits, or more where they would hide differences the size of `spread`."""
-    extra = math.log10(abs(x) / spread) if x and spread else 4
-    return wording.number(x, 3 + int(min(12, max(0, extra))))
-
-
-def usual_values(column: Column, summary: ColumnSummary) -> tuple[str, str]:
-    """The training rows' usual values, and their median."""
-    if summary.shares:
-        ranked = sorted(zip(summary.shares, column.categories, strict=True), reverse=True)
-        listed = ", ".join(f"{name} ({percent(share, 0)})" for share, name in ranked[:4])
-        return (f"{listed} and {len(ranked) - 4:,} more" if ranked[4:] else listed), ""
-    if not summary.quantiles:
-        return "", ""
-    low, middle, high = (summary.quantiles[QUANTILES.index(q)] for q in (0.05, 0.5, 0.95))
-    if column.kind == "boolean":
-        return " or ".join(dict.fromkeys(cell(column, x) for x in (low, high))), ""
-    ends = dict.fromkeys(rounded(x, high - low) for x in (low, high))
-    joint = " or " if summary.binary else " to "
-    return joint.join(ends), rounded(middle, high - low)
