@@ -6,6 +6,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
@@ -69,6 +70,8 @@ def test_a_small_source_gives_the_ordinary_model():
         PrototypeClassifier().fit_batches(cut(X, y, 200)),
     )
     assert batched.model_.hash == whole.model_.hash
+    arrow = [(pa.table(a), pa.chunked_array([b.tolist()])) for a, b in cut(X, y, 200)]
+    assert_array_equal(PrototypeClassifier().fit_batches(arrow).predict(X), whole.predict(X))
     with pytest.raises(TypeError, match="re-iterable"):
         whole.fit_batches(iter(cut(X, y)))
 

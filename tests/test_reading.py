@@ -80,6 +80,9 @@ SAME = {
     "title again": f"Started 10:00\n{FIRST}Started 11:30\n{SECOND}",
     "units again": "".join(x.replace("\n", "\nl/s,m,,\n", 1) for x in (FIRST, SECOND)),
     "dashes for units": f"{HEADER}\n-,-,,\n{BODY}",
+    "row numbers from R": HEADER + "".join(f"\n{k},{x}" for k, x in enumerate(BODY.split(), 1)),
+    "closing note": TEXT + "End of log\n",
+    "wide title": f"TOA5,station,CR1000,7,os,cpu\n{HEADER}\nl/s,m,,\nAvg,Avg,,\n{BODY}",
     "wider header": PREAMBLE + f"{HEADER},Comment\n{BODY}".replace(",", "\t"),
     "oscilloscope": f"{HEADER},Start,Increment\nVolt,Volt,,,-0.006,1e-5\n{BODY}",
     "numpy header": "# " + TEXT,
@@ -152,6 +155,16 @@ def test_spellings_stay_apart_only_if_they_behave_differently(read):
 def test_none_beside_numbers_is_a_label(read):
     labels = ["None", "1", "2"] * (N // 3)
     assert read(CLEAN.with_columns(state=pl.Series(labels)))["state"].to_list() == labels
+
+
+def test_na_among_labels_is_kept_unless_the_numbers_use_it(read):
+    labels = ["None", "NA", "Mild"] * (N // 3)
+    assert read(CLEAN.with_columns(state=pl.Series(labels)))["state"].to_list() == labels
+
+
+def test_aligned_names_may_hold_spaces(read):
+    table = read("Flow (l/s)  Head m  site  state\n" + BODY.replace(",", "   "))
+    assert (table.columns[:2], table.rows()) == (["Flow (l/s)", "Head m"], CLEAN.rows())
 
 
 def test_a_subject_is_a_group_and_a_category_is_not(tmp_path):

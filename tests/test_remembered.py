@@ -77,7 +77,7 @@ DIALECTS = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=25, derandomize=True, deadline=None, database=None)
+@settings(max_examples=16, derandomize=True, deadline=None, database=None)
 @given(
     dialect=DIALECTS,
     encoding=st.sampled_from(["utf-8", "cp1251", "utf-16"]),

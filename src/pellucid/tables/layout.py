@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import count, pairwise
+from itertools import count, pairwise, takewhile
 from typing import NamedTuple
 
 import polars as pl
@@ -17,6 +17,7 @@ from pellucid.tables.table import ROW, check_width, counted, notice, short
 
 HEAD_ROWS = 200  # the layout is found from these
 _MOST_ABOVE = 100
+_MOST_UNITS = 2  # rows
 _JUDGED_COLUMNS = 200
 _BRACKETED = re.compile(r"\[.*\]|\(.*\)")
 
@@ -70,7 +71,9 @@ def find_layout(rows: list[Row], source: Source) -> Layout:
     first = header or next((row for row in rows[:_MOST_ABOVE] if judge.is_data(row)), None)
     above = rows[: rows.index(first)] if first else rows[:1]
     if header is None and wanted is not False:
-        header = _best_header([row for row in above if judge.is_header(row)])
+        # A row that is wider than the table names it only from just above.
+        near = [row for row in above if row.filled <= width or row in above[-2:]] or above
+        header = _best_header([row for row in near if judge.is_header(row)])
     if header is None and wanted:
         header = next((row for row in rows if 2 * row.filled > width), rows[0])
     top = rows.index(header or _first_of_headless(above, first or rows[0], judge))
@@ -82,8 +85,8 @@ def find_layout(rows: list[Row], source: Source) -> Layout:
             cells, end = _stacked(header, below), end + 1
         elif top and _completes(rows[top - 1], header) and judge.is_header(rows[top - 1]):
             cells, top = _stacked(rows[top - 1], header), top - 1
-        if rows[end:] and judge.is_units(rows[end]):
-            notice(f"Passed over row {rows[end].number} as a row of units: {rows[end].shown}.")
+        for row in takewhile(judge.is_units, rows[end : end + _MOST_UNITS]):
+            notice(f"Passed over row {row.number} as a row of units: {row.shown}.")
             end += 1
     if titles := [row for row in rows[:top] if row.filled]:
         notice(f"Passed over {counted(len(titles), 'row')} above the table: {titles[0].shown}.")
@@ -236,9 +239,9 @@ class _Judge:
             return True
         if not foreign and not at_home and not numbers:  # no column gives a clue
             return not any(map(is_number, row.cells)) and not all(map(is_gap, row.cells))
-        if foreign > at_home and _rising(numbers) and (among_numbers or not self.known):
+        if foreign > at_home and (trend := _trend(numbers)) and (among_numbers or not self.known):
             lower = self.rows[len(self.rows) // 2 :][:20]  # wavelengths, years
-            if 2 * sum(_rising(self.votes(Row(0, x)).numbers) for x in lower) < len(lower):
+            if 2 * sum(_trend(self.votes(Row(0, x)).numbers) == trend for x in lower) < len(lower):
                 return True
         return among_numbers > len(numbers) or foreign > at_home + len(numbers)
 
@@ -259,7 +262,8 @@ class _Judge:
         return words > max(others, 2 * len(numbers)) and set(numbers) <= {"1"} and not at_home
 
 
-def _rising(numbers: list[str]) -> bool:
+def _trend(numbers: list[str]) -> int:
+    """1 if they rise all the way, −1 if they fall, and otherwise 0."""
     values = pl.Series(numbers, dtype=pl.String).str.replace(",", ".").cast(float, strict=False)
     steps = [b - a for a, b in pairwise(values.drop_nulls())]
-    return len(steps) > 1 and (min(steps) > 0 or max(steps) < 0)
+    return int(min(steps) > 0) - int(max(steps) < 0) if len(steps) > 1 else 0

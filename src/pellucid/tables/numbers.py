@@ -61,7 +61,7 @@ class Numbers:
     settled: dict[str, str] = field(default_factory=dict)  # the mark for its two-way cells
     written: dict[str, str] = field(default_factory=dict)  # the symbol in the first of those
     plain: set[str] = field(default_factory=set)  # columns that a quick reader may parse
-    gaps: set[str] = field(default_factory=set)  # the words that have stood for a missing number
+    gaps: set[tuple[str, str]] = field(default_factory=set)  # columns, and words for a gap in them
     assumed: dict[str, str] = field(default_factory=dict)  # a cell that other columns settled
 
     def __post_init__(self) -> None:
@@ -122,12 +122,12 @@ class Numbers:
                 values = self._parse(cells)
                 words = _unread(cells, values).unique()
             gaps = words.str.to_lowercase().is_in(NUMBER_GAPS) | words.is_in(list(self.missing))
-            self.gaps.update(words.filter(gaps))
+            self.gaps.update((cells.name, word) for word in words.filter(gaps))
             if not gaps.all():
                 stray = values.is_null() & cells.is_not_null()
                 stray &= ~cells.is_in(words.filter(gaps).implode()) if gaps.any() else stray
             if not _are_finite(values):
-                self.gaps.update(cells.filter(values.is_nan()).unique())
+                self.gaps.update((cells.name, x) for x in cells.filter(values.is_nan()).unique())
         if self._markers:
             narrow = np.array(self._markers, np.float32).tolist()  # as a float32 column holds them
             values = values.set(values.is_in(self._markers + narrow).fill_null(False), None)

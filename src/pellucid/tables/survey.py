@@ -259,7 +259,8 @@ class _Surveyor:
     def _spellings(self, name: str, features: list[str]) -> dict[str, str]:
         """Each cell's usual spelling. Gaps have none."""
         counts = self.counts[name]
-        gaps = gaps_among(name, counts, self.numbers.missing, self.numbers.gaps)
+        among_numbers = {word for other, word in self.numbers.gaps if self._kind(other) == "number"}
+        gaps = gaps_among(name, counts, self.numbers.missing, among_numbers)
         self.gaps |= gaps
         others = features[:_COMPARED_COLUMNS] if name in self.targets else self.targets
         kept = {cell: count for cell, count in counts.items() if cell not in gaps}

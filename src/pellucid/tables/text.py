@@ -16,7 +16,7 @@ from pellucid.tables.notation import Expected
 from pellucid.tables.numbers import is_number
 from pellucid.tables.source import Source, next_block
 from pellucid.tables.table import PADDING, ROW, Table, counted, notice, stripped
-from pellucid.tables.totals import without_totals
+from pellucid.tables.totals import is_note, without_totals
 
 _WIDE = "  "  # two or more spaces, as between aligned columns whose cells hold single ones
 _SEPARATORS = ("\t", ";", "|", ",", " ", _WIDE)
@@ -48,8 +48,9 @@ def open_text(source: Source, head: list[str]) -> Table:
 
 def _separator(head: list[str], expected: Expected) -> str:
     """The one that fits best. Of equals, that of the training table."""
-    text, choices = "".join(head), dict.fromkeys(filter(None, [expected.separator, *_SEPARATORS]))
-    present = [x for x in choices if x in text or (x.isspace() and "\t" in text)]
+    text = "".join(head[len(head) // 2 :] if len(head) > _FEW_ROWS else head)
+    choices = dict.fromkeys(filter(None, [expected.separator, *_SEPARATORS]))
+    present = [x for x in choices if x[0] in text]
     present += [x for x in choices if x not in present][:1]  # stands for a table of one column
     return max(present, key=lambda separator: _fitness(head, separator, expected.names))
 
@@ -68,7 +69,16 @@ def _head_rows(lines: list[str], separator: str) -> list[Row]:
     for row in rows:  # NumPy's "# a b" has a cell too many
         if len(row.cells) == width + 1 and row.cells[0] == "#":
             del row.cells[0]
+    if _lacks_first_name(rows, width):
+        rows[0].cells.insert(0, "")
     return rows
+
+
+def _lacks_first_name(rows: list[Row], width: int) -> bool:
+    """R writes no name for its column of row numbers."""
+    numbers = [row.cells[0] for row in rows[1:]]
+    counts = len(numbers) > 2 and numbers == [str(k + 1) for k in range(len(numbers))]
+    return counts and len(rows[0].cells) == width - 1 and any(row.cells[-1] for row in rows[1:])
 
 
 def _fitness(lines: list[str], separator: str, expected: Collection[str]) -> float:
@@ -86,7 +96,8 @@ def _fitness(lines: list[str], separator: str, expected: Collection[str]) -> flo
     clean = sum(is_number(cell) or not _MISCUT.search(cell) for cell in cells) / len(cells)
     names = {name.casefold() for name in expected}
     named = len(names) > 1 and any(len(names & set(map(str.casefold, r))) > 1 for r in rows[:30])
-    return named + (len(even) / len(lower) * (0.25 + 0.75 * clean) if width > 1 else 0.2)
+    evenness = len(even) / len(lower) + sum(len(row) == width for row in rows) / len(rows) / 100
+    return named + (evenness * (0.25 + 0.75 * clean) if width > 1 else 0.2)
 
 
 def _squeezed(text: str, separator: str) -> str:
@@ -189,6 +200,10 @@ def _read_irregular(
             cells = (cells + [""] * width)[:width]
         rows.append(cells)
         numbers.append(line + done)
+    for number in [n for n in misfits if numbers and n > numbers[-1]]:
+        if misfits[number] == 1 and is_note(lines[number - line].strip()):
+            remarks.append(number)
+            del misfits[number]
     if misfits:
         raise _misfit(misfits, len(rows), width)
     if remarks:
@@ -206,8 +221,9 @@ def _is_remark(cells: list[str], layout: Layout) -> bool:
     def opening(cells: list[str]) -> list[str]:
         return re.findall(r"^\W*[^\W\d]+", cells[0].strip(PADDING))
 
-    titles = (opening(row.cells) for row in layout.above)
-    return cells[0].lstrip().startswith(("# ", "//")) or opening(cells) in filter(None, titles)
+    comment = cells[0].startswith(("# ", "//")) or (cells[0].startswith("#") and not cells[1:])
+    titles = (opening(row.cells) for row in layout.above if len(row.cells) == len(cells))
+    return comment or opening(cells) in filter(None, titles)
 
 
 def _misfit(cells: dict[int, int], n_rows: int, width: int) -> ValueError:

@@ -1,4 +1,4 @@
-"""The rows of totals that may end a table."""
+"""The rows of totals and notes that may end a table."""
 
 import re
 from collections.abc import Iterator
@@ -34,10 +34,15 @@ def without_totals(
         feet = filled[end - size :]
         if body is not None and all(_is_total(last[k : k + 1], body, whole, source) for k in feet):
             for k in feet if tell else ():
-                notice(f"Passed over row {last[ROW][k]} as a row of totals.")
+                notice(f"Passed over row {last[ROW][k]} as a total or a note.")
             end -= size
             break
     yield last[: filled[end - 1] + 1 if end else 0]
+
+
+def is_note(cell: str) -> bool:
+    """Whether a cell that stands alone under the table is prose or a rule, such as "End of log"."""
+    return bool(re.fullmatch(r"\W*[^\W\d]+\W* .*|[^\w\s]{3,}", cell))
 
 
 def _is_total(row: pl.DataFrame, body: pl.DataFrame, whole: bool, source: Source) -> bool:
@@ -46,6 +51,8 @@ def _is_total(row: pl.DataFrame, body: pl.DataFrame, whole: bool, source: Source
     words = [(k, v) for k, v in cells.items() if not is_number(v) and not is_gap(v)]
     numbers = [name for name, cell in cells.items() if is_number(cell)][:20]
     known = source.expected.categories
+    if len(cells) == len(words) == 1 and bare(words[0][0]) in map(bare, source.expected.notations):
+        return is_note(words[0][1])
     if not numbers or any(v in known or v in body[k].cast(pl.String) for k, v in words[:3]):
         return False
     if not words:

@@ -121,11 +121,10 @@ def _refuse_marker(target: pl.Series, task: Task) -> None:
     for end, rest in ((0, values[1:]), (-1, values[:-1])) if len(values) > 2 else ():
         value, distance = values[end], np.abs(rest - values[end]).min()
         far = distance > (_FAR if len(rest) > _FEW_VALUES else _FAR_FROM_FEW) * np.ptp(rest)
-        negative = (
-            value <= -9 and rest[0] >= 0 and distance > _FAR_FROM_FEW * np.median(np.diff(rest))
-        )
-        code = re.fullmatch(r"-?9{3,}|-99", f"{value:.0f}")
-        odd = (far or negative) if task == "regression" else (negative or (far and code))
+        apart = distance > _FAR_FROM_FEW * np.median(np.diff(rest))
+        negative = value < 0 <= rest[0] and value.is_integer() and apart
+        nines = far and re.fullmatch(r"-?9{3,}", f"{value:.0f}")
+        odd = negative or (far if task == "regression" else nines)
         if odd and value and counts[end] >= _REPEATS:
             marker = int(value) if value.is_integer() and abs(value) < 1e15 else float(value)
             real = setting("numeric" if task == "regression" else "categorical", target.name)

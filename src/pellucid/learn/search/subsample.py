@@ -4,6 +4,7 @@ Each row draws one fixed random number, and is kept if that is below its chance 
 A kept row weighs one over that chance, so every sample stands for the whole table.
 """
 
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -35,18 +36,16 @@ class Sample(NamedTuple):
 
 def _each(function: Callable[[int, Batch], Any], batches: Iterable[Any]) -> list[Any]:
     """Apply a pass to every batch: here, or on the cluster if the batches are Dask's."""
-    if isinstance(batches, list) and batches and hasattr(batches[0], "dask"):
-        import dask
-
+    dask = sys.modules.get("dask")
+    if dask and isinstance(batches, list) and batches and dask.is_dask_collection(batches[0]):
         task = dask.delayed(function)
         return list(dask.compute(*(task(i, batch) for i, batch in enumerate(batches))))
     return [function(i, batch) for i, batch in enumerate(batches)]
 
 
 def _labels(y: Any) -> tuple[list[Any], Array]:
-    if hasattr(y, "to_frame"):
-        return cells.distinct(narwhals.from_native(y, series_only=True))
-    return cells.distinct(np.asarray(y).ravel())
+    series = narwhals.from_native(y, series_only=True, pass_through=True)
+    return cells.distinct(series if isinstance(series, narwhals.Series) else np.asarray(y).ravel())
 
 
 def _count(classifies: bool, _: int, batch: Batch) -> Counter[Any]:
@@ -65,8 +64,7 @@ def count_rows(batches: Iterable[Any], classifies: bool) -> Counter[Any]:
     """The rows of each class; in regression, all rows under None."""
     if iter(batches) is batches:
         raise TypeError("The batches are read several times, so give a list or other re-iterable.")
-    source = batches.labels() if hasattr(batches, "labels") else batches
-    counts: Counter[Any] = sum(_each(partial(_count, classifies), source), Counter())
+    counts: Counter[Any] = sum(_each(partial(_count, classifies), batches), Counter())
     if not counts:
         raise ValueError("The table is empty: its batches hold no rows.")
     return counts
@@ -121,16 +119,23 @@ class Sampler:
         return Sample(_rows(X, kept), _rows(y, kept), groups, chances, base[kept], draws[kept])
 
 
+def _wrapped(table: Any) -> Any:
+    """A Narwhals frame or series, or else an array."""
+    found = narwhals.from_native(table, eager_only=True, allow_series=True, pass_through=True)
+    return found if isinstance(found, narwhals.DataFrame | narwhals.Series) else np.asarray(table)
+
+
 def _rows(table: Any, rows: Array) -> Any:
-    if hasattr(table, "iloc"):
-        return table.iloc[rows]
-    return (np.asarray(table) if isinstance(table, list) else table)[rows]
+    return narwhals.to_native(_wrapped(table)[rows], pass_through=True)
 
 
 def _joined(parts: tuple[Any, ...]) -> Any:
     if parts[0] is None:
         return None
-    if isinstance(parts[0], np.ndarray):
+    wrapped = list(map(_wrapped, parts))
+    if isinstance(wrapped[0], np.ndarray):
         return np.concatenate(parts)
-    wrapped = [narwhals.from_native(part, eager_only=True, allow_series=True) for part in parts]
-    return narwhals.get_native_namespace(wrapped[0]).concat(list(parts))
+    if isinstance(wrapped[0], narwhals.DataFrame):
+        return narwhals.concat(wrapped).to_native()
+    name = wrapped[0].name or "target"
+    return narwhals.concat([part.alias(name).to_frame() for part in wrapped])[name].to_native()
