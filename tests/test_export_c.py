@@ -155,8 +155,8 @@ def test_a_scorecard_reads_like_its_cards(folder):
     )
     assert "x[SCORECARD_FLOAT_COLUMN_DOSE] > 0.3f) points += 3.0f;" in floats
     for source in (floats, integers):
-        assert "/* from 40 to 80: +0.25 for each 1 */" in source
-        assert "/* is 'a' or 'c': +2 */" in source
+        assert "/* 'age' from 40 to 80: +0.25 for each 1 */" in source
+        assert "/* 'ward' is 'a' or 'c': +2 */" in source
         assert "TABLE(" not in source.partition("#endif\n\n#if")[2].partition("ANSWER_ONLY")[0]
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pellucid.export.integer.reference import IntegerNetwork, top
-from pellucid.export.names import constants, quoted
+from pellucid.export.names import Constants, constants, quoted
 from pellucid.export.render import c_float
 from pellucid.network.coding import GAP, Curve, Flag, Input, Lookup, Step
 from pellucid.network.heads import Quantities
@@ -19,7 +19,7 @@ Markers = Mapping[int, tuple[str, ...]]  # each column's, as literals
 class CCard(NamedTuple):
     title: str
     start: str
-    lines: list[str]  # statements that add to `points`
+    lines: list[str]  # a comment, and the statement that adds to `points`, for each
     output: int
     first: bool  # of its output's cards
     total: str  # the output that it offers
@@ -29,14 +29,15 @@ class _Writer(NamedTuple):
     """What differs between floats and integers."""
 
     name: str
-    columns: list[str]  # each one's place in x
+    names: Constants
     markers: Markers
     number: Callable[[float], str]
     gap: str  # a format for the test of a value
     gap_is_lowest: bool
 
     def line(self, coded: Input, points: float) -> str:
-        x, markers = f"x[{self.columns[coded.column]}]", self.markers.get(coded.column, ())
+        x = f"x[{self.name.upper()}_{self.names.columns[coded.column]}]"
+        markers = self.markers.get(coded.column, ())
         gap = " || ".join([self.gap.format(x), *(f"{x} == {marker}" for marker in markers)])
         add = f"points {'-' if points < 0 else '+'}="
         match coded:
@@ -49,16 +50,17 @@ class _Writer(NamedTuple):
                 if markers or not self.gap_is_lowest or fill == above:
                     test = f"{gap} || {test}" if fill else f"!({gap}) && {test}"
             case Flag(_, code):
-                test = gap if code == GAP else self._among(x, gap, [code], bool(markers))
+                test = gap if code == GAP else self._among(x, gap, coded.column, [code])
             case Lookup(_, values, fill):
                 codes = [code for code, value in enumerate(values) if value != fill]
-                test = self._among(x, gap, codes, bool(markers))
+                test = self._among(x, gap, coded.column, codes)
                 test = f"!({test})" if fill else test
         return f"if ({test}) {add} {self.number(abs(points))};"
 
-    def _among(self, x: str, gap: str, codes: list[int], marked: bool) -> str:
-        test = " || ".join(f"{x} == {self.number(code)}" for code in codes) or "0"
-        return test if self.gap_is_lowest and not marked else f"!({gap}) && ({test})"
+    def _among(self, x: str, gap: str, column: int, codes: list[int]) -> str:
+        named = (f"{self.name.upper()}_{self.names.categories[column][code]}" for code in codes)
+        test = " || ".join(f"{x} == {category}" for category in named) or "0"
+        return test if self.gap_is_lowest else f"!({gap}) && ({test})"
 
 
 def _layers(model: Model) -> tuple[Dense, Array, Array]:
@@ -80,6 +82,7 @@ def _short(number: float) -> str:
 def _worded(model: Model, coded: Input, points: float) -> str:
     """The line in the user's own units, as a comment."""
     column = model.columns[coded.column]
+    name = quoted(column.name)
 
     def raw(value: float) -> str:
         return f"{column.offset + float(str(np.float32(value))) / column.scale:.15g}"
@@ -87,15 +90,15 @@ def _worded(model: Model, coded: Input, points: float) -> str:
     match coded:
         case Curve(_, (low, high)):
             per_unit = points * column.scale / (high - low)
-            return f"/* from {raw(low)} to {raw(high)}: {per_unit:+.5g} for each 1 */"
+            return f"/* {name} from {raw(low)} to {raw(high)}: {per_unit:+.5g} for each 1 */"
         case Step(_, limit, above):
             words = f"{'above' if above else 'at most'} {raw(limit)}"
         case Flag(_, code):
-            words = "missing" if code == GAP else f"is {quoted(column.categories[code])}"
+            words = "is missing" if code == GAP else f"is {quoted(column.categories[code])}"
         case Lookup(_, values):
             named = [text for text, value in zip(column.categories, values, strict=True) if value]
             words = f"is {' or '.join(map(quoted, named))}"
-    return f"/* {words}: {points:+.6g} */"
+    return f"/* {name} {words}: {points:+.6g} */"
 
 
 def _title(model: Model, k: int) -> str:
@@ -118,24 +121,19 @@ def _cards(
     dense, outputs, worths = _layers(model)
     cards = []
     for k, output in enumerate(outputs.tolist()):
-        lines = [
-            f"{writer.line(inputs[i], float(points[k, i]))} "
-            + _worded(model, model.network.inputs[i], -dense.weights[k, i] * worths[k])
-            for i in np.flatnonzero(points[k])
-        ]
+        lines = []
+        for i in np.flatnonzero(points[k]):
+            lines.append(_worded(model, model.network.inputs[i], -dense.weights[k, i] * worths[k]))
+            lines.append(writer.line(inputs[i], float(points[k, i])))
         first = k == 0 or outputs[k - 1] != output
         start = writer.number(starts[k] + 0)
         cards.append(CCard(_title(model, k), start, lines, output, first, totals[k]))
     return cards
 
 
-def _places(model: Model, name: str) -> list[str]:
-    return [f"{name.upper()}_{constant}" for constant in constants(model).columns]
-
-
 def float_cards(model: Model, name: str, markers: Markers) -> list[CCard]:
     dense, _, worths = _layers(model)
-    writer = _Writer(name, _places(model, name), markers, _short, name + "_is_gap({})", False)
+    writer = _Writer(name, constants(model), markers, _short, name + "_is_gap({})", False)
     totals = ["points" if worth == 1 else f"points / {c_float(worth)}" for worth in worths]
     points, starts = -dense.weights * worths[:, None], -dense.bias * worths
     return _cards(model, writer, model.network.inputs, points, starts, totals)
@@ -145,7 +143,7 @@ def integer_cards(
     model: Model, name: str, markers: Markers, integers: IntegerNetwork
 ) -> list[CCard]:
     (units,), gap = integers.layers, "{} == " + f"{name.upper()}_INPUT_GAP"
-    writer = _Writer(name, _places(model, name), markers, lambda x: str(round(x)), gap, True)
+    writer = _Writer(name, constants(model), markers, lambda x: str(round(x)), gap, True)
     totals = []
     for least, most in zip((-units.highs).tolist(), (-units.lows).tolist(), strict=True):
         total = f"points < {least} ? {least} : points" if least > -top(31) else "points"

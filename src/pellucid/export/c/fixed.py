@@ -84,7 +84,7 @@ class _Step(NamedTuple):
     units: Units
     bounds: Bounds
     tables: dict[str, CTable]
-    links: loops.Links
+    links: loops.LinkLoop
     pruned: bool  # whether a unit gives up once it cannot be the least
     curve: str  # the symbol of the layer that holds its activation's tables
     reads: str
@@ -140,7 +140,7 @@ def _plan(prefix: str, integers: IntegerNetwork) -> _Plan:
         if integers.groups and units is layers[-1]:
             packed["sizes"] = _whole(integers.groups)
         pruned, n_in = "sizes" in packed and _can_give_up(units), units.weights.shape[1]
-        layouts.append(loops.Layout(c_tables(symbol, packed), n_in, len(units.gains), pruned))
+        layouts.append(loops.LayerShape(c_tables(symbol, packed), n_in, len(units.gains), pruned))
     steps: list[_Step] = []
     buffers: dict[str, int] = {}
     for i, links in enumerate(loops.unroll(layouts, _WRITTEN_OUT)):

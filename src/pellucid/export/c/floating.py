@@ -38,7 +38,7 @@ class _Step(NamedTuple):
     kind: str
     layer: Layer
     activation: Activation | None
-    links: loops.Links
+    links: loops.LinkLoop
     tables: dict[str, CTable]
     n_out: int
     reads: str
@@ -99,7 +99,7 @@ def _plan(prefix: str, network: Network, model: Model) -> _Plan:
     for symbol, own in zip(symbols, fused, strict=True):
         tables = c_tables(symbol, pack_layer(layers[own[0]]) | pack_layer(layers[own[-1]]))
         pruned = "centres" in tables and "sizes" in tables
-        layouts.append(loops.Layout(tables, widths[own[0]], widths[own[0] + 1], pruned))
+        layouts.append(loops.LayerShape(tables, widths[own[0]], widths[own[0] + 1], pruned))
     smooth = any(isinstance(x, Activation) and x.kind in _EXPONENTIAL for x in layers)
     unrolled = loops.unroll(layouts, _WRITTEN_OUT + (_SAVED_BY_EXP if smooth else 0))
     steps = []

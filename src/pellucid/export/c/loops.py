@@ -42,7 +42,7 @@ def coding(
     )
 
 
-class Links(NamedTuple):
+class LinkLoop(NamedTuple):
     """How a unit goes through its links, as `network.packed.pack_links` laid them out.
 
     In a whole row, the first `head` links are written out, and a loop takes `unrolled` at a turn.
@@ -62,7 +62,7 @@ class Links(NamedTuple):
         return [self.tables[key] for key in keys if key in self.tables and self.tables[key].varies]
 
 
-class Layout(NamedTuple):
+class LayerShape(NamedTuple):
     tables: dict[str, CTable]
     n_in: int
     n_units: int
@@ -76,7 +76,7 @@ class Layout(NamedTuple):
         return 2 * self.n_units * (min(self.n_in, _BEFORE_LOSING) if self.pruned else self.n_in)
 
 
-def unroll(layouts: Sequence[Layout], allowance: float) -> list[Links]:
+def unroll(layouts: Sequence[LayerShape], allowance: float) -> list[LinkLoop]:
     """Write out about `allowance` weighted links in all, most of them in the busiest layers.
 
     A link that is written out saves a loop's instructions and costs flash; a distance's, twice.
@@ -88,13 +88,13 @@ def unroll(layouts: Sequence[Layout], allowance: float) -> list[Links]:
         share = allowance * layout.work**0.5 / work if layout.work else 0
         head, unrolled = _shape(layout, max(1, round(share / price)))
         walked = {key: table.walked(key) for key, table in layout.tables.items()}
-        found[i] = Links(walked, layout.n_in, head, unrolled)
+        found[i] = LinkLoop(walked, layout.n_in, head, unrolled)
         allowance -= price * (head + unrolled * (head < layout.n_in)) if layout.work else 0
         work -= layout.work**0.5
     return [found[i] for i in range(len(layouts))]
 
 
-def _shape(layout: Layout, most: int) -> tuple[int, int]:
+def _shape(layout: LayerShape, most: int) -> tuple[int, int]:
     """The head and the turn that write out about `most` links."""
     n_in, masks = layout.n_in, layout.tables.get("masks")
     if masks and layout.pruned:

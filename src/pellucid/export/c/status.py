@@ -10,7 +10,7 @@ from pellucid.network.model import Model
 from pellucid.network.novelty import Novelty
 
 
-class Rule(NamedTuple):
+class StatusRule(NamedTuple):
     """A row's distance is minus the sum of `plan`'s first outputs, plus a penalty for its margin.
 
     A literal is empty if the model does not use it.
@@ -25,13 +25,13 @@ class Rule(NamedTuple):
     penalty: str = ""  # an expression of `margin`, which is below `clear_margin`
 
 
-def float_rule(model: Model, network: object, familiarity: object) -> Rule | None:
+def float_rule(model: Model, network: object, familiarity: object) -> StatusRule | None:
     """From the plans of the model's network and of its guard's."""
     if isinstance(model.head, Novelty):
-        return Rule(network, model.head.width, 1, c_float(1))
+        return StatusRule(network, model.head.width, 1, c_float(1))
     if not (guard := model.guard):
         return None
-    rule = Rule(familiarity, 1, 1, c_float(-guard.least_familiarity))
+    rule = StatusRule(familiarity, 1, 1, c_float(-guard.least_familiarity))
     if model.head.width > 1 and guard.least_margin > 0:
         rule = rule._replace(least_margin=c_float(guard.least_margin))
     if model.head.width > 1 and guard.margin_price:
@@ -42,14 +42,14 @@ def float_rule(model: Model, network: object, familiarity: object) -> Rule | Non
 
 def integer_rule(
     model: Model, integers: IntegerNetwork, network: object, familiarity: object
-) -> Rule | None:
+) -> StatusRule | None:
     anywhere = np.zeros((1, len(model.columns)), np.int64)
     if isinstance(model.head, Novelty):  # the alarm's output is the same for every row
-        return Rule(network, model.head.width, 1, str(-integers.outputs(anywhere)[0, 1]))
+        return StatusRule(network, model.head.width, 1, str(-integers.outputs(anywhere)[0, 1]))
     if not (guard := integers.guard):
         return None
     width = guard.familiarity.outputs(anywhere).shape[1]
-    rule = Rule(familiarity, width, width, str(-guard.least_familiarity))
+    rule = StatusRule(familiarity, width, width, str(-guard.least_familiarity))
     if model.head.width > 1 and guard.least_margin > 0:
         rule = rule._replace(least_margin=str(guard.least_margin))
     if model.head.width > 1 and guard.margin_price:
