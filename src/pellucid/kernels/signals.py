@@ -22,6 +22,7 @@ from pellucid.kernels.vector import (
 
 LANES = 16
 VARIANCE_FLOOR = 1 / 16  # in squared counts; it keeps the decibels of a level stretch finite
+CROSSING_LEVEL = 1 / 4  # counts above the mean, where a sensor's own steps seldom land
 
 # The measures, in the order of `network.signals.feature.Measure`.
 MEAN, MINIMUM, MAXIMUM, FRACTION_ABOVE, DEVIATION, SKEWNESS, KURTOSIS, CROSSINGS = range(8)
@@ -151,11 +152,11 @@ def _shape(x: Floats, centred: int, n: int, variance: float, fourth: bool) -> An
 
 
 @inline
-def _crossings(x: Floats, centred: int, n: int, lane: Vector) -> Any:
+def _crossings(x: Floats, centred: int, n: int, level: float, lane: Vector) -> Any:
     ones, changes = splat(1.0, LANES), splat(0.0, LANES)
     for t in range(0, n - 1, LANES):
-        now = where(_at(x, centred + t) > 0.0, ones, 0.0)
-        after = where(_at(x, centred + t + 1) > 0.0, ones, 0.0)
+        now = where(_at(x, centred + t) > level, ones, 0.0)
+        after = where(_at(x, centred + t + 1) > level, ones, 0.0)
         changes = changes + where(lane < n - 1 - t, abs(after - now), 0.0)
     return total(changes) / np.float32(n)
 
@@ -278,7 +279,7 @@ def _run(
             elif measure in (SKEWNESS, KURTOSIS):
                 value = _shape(x, centred, n, variance, measure == KURTOSIS)
             elif measure == CROSSINGS:
-                value = _crossings(x, centred, n, lane)
+                value = _crossings(x, centred, n, CROSSING_LEVEL * count, lane)
             elif measure == CORRELATION:
                 _, others = _centre(x, step.other * room + start, partner, n, lane)
                 both = math.sqrt(np.float64(variance) * others)

@@ -1,0 +1,1 @@
+"""Exports that take samples: the feature stage in C and ONNX, and its checks."""
