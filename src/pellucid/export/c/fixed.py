@@ -27,6 +27,7 @@ from pellucid.export.integer.reference import (
 from pellucid.export.integer.scaling import published
 from pellucid.export.names import export_name
 from pellucid.export.render import c_float, render, render_c
+from pellucid.export.signals.c import taking_samples
 from pellucid.network.coding import Curve
 from pellucid.network.layers import Array
 from pellucid.network.model import Model, as_model
@@ -248,4 +249,6 @@ def to_c_int(
     }
     check = Check("c-int", name, model, probes.vectors(model, integers.winners), integers)
     made = Export(check, files, figures, summary, shift_notices(model, f"{name}.h"))
+    if model.signals:
+        return taking_samples(made, model.signals, arduino, X)
     return as_library(made) if arduino else made

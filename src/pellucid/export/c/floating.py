@@ -15,6 +15,7 @@ from pellucid.export.c.tables import CTable, c_tables
 from pellucid.export.integer.cards import WholeCards
 from pellucid.export.names import export_name, quoted
 from pellucid.export.render import c_float, render, render_c
+from pellucid.export.signals.c import taking_samples
 from pellucid.export.verify.rounding import margins
 from pellucid.network.graph import Network
 from pellucid.network.heads import Quantities
@@ -228,4 +229,6 @@ def to_c(model: object, name: str = "model", arduino: bool = False) -> Export:
         f"{name}.c": render_c("float.c", model, name, **context),
     }
     made = Export(Check("c", name, model, probes.vectors(model)), files, figures, summary, notices)
+    if model.signals:
+        return taking_samples(made, model.signals, arduino)
     return as_library(made) if arduino else made

@@ -23,11 +23,16 @@ class Agreement(NamedTuple):
     poor: bool
 
 
-def agreement(model: Model, integers: IntegerNetwork, values: Array | None = None) -> Agreement:
-    """On these rows of `Model.values`, or else on synthetic rows that quantising never saw."""
+def agreement(
+    model: Model, integers: IntegerNetwork, values: Array | None = None, inputs: Array | None = None
+) -> Agreement:
+    """On these rows of `Model.values`, or else on synthetic rows that quantising never saw.
+
+    `inputs` are the rows' integers, if they were not made by rounding the values.
+    """
     rows = typical_rows(model, _ROWS, seed=2) if values is None else values
     basis = f"{len(rows):,} {'synthetic ' if values is None else ''}rows"
-    x, head = integers.integers(rows), model.head
+    x, head = integers.integers(rows) if inputs is None else inputs, model.head
     found, wanted = integers.outputs(x), model.network.outputs(rows)
     if isinstance(head, Quantities):
         errors = head.decode(found * integers.output_step) - head.decode(wanted)

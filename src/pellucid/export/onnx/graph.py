@@ -9,6 +9,7 @@ import numpy as np
 from pellucid.export.names import unique
 from pellucid.export.onnx.layers import network_nodes
 from pellucid.export.onnx.nodes import Graph, each
+from pellucid.export.signals.onnx import INPUT, window_values
 from pellucid.network.guard import STATUSES
 from pellucid.network.heads import Classes, Quantities
 from pellucid.network.layers import Array
@@ -18,6 +19,8 @@ from pellucid.network.schema.column import Column
 
 def input_types(model: Model) -> dict[str, Any]:
     """The graph's inputs: `X` alone, or one a column. A shifted column needs float64."""
+    if model.signals:
+        return {INPUT: np.float32}
     if all(column.kind != "category" for column in model.columns):
         return {"X": np.float64 if any(c.shifted for c in model.columns) else np.float32}
     names = unique([c.name or "column" for c in model.columns], _answer_names(model))
@@ -33,7 +36,8 @@ def output_names(model: Model, status: bool) -> list[str]:
 
 
 def _answer_names(model: Model) -> list[str]:
-    return ["label", "probabilities"] if isinstance(model.head, Classes) else ["prediction"]
+    names = ["label", "probabilities"] if isinstance(model.head, Classes) else ["prediction"]
+    return [*names, "features"] if model.signals else names
 
 
 def label_array(head: Classes) -> Array:
@@ -47,9 +51,12 @@ def label_array(head: Classes) -> Array:
 def onnx_content(model: Model, name: str, status: bool) -> bytes:
     """The whole model, from raw values to labels and probabilities, or to predictions."""
     g, head = Graph(), model.head
-    inputs, values = _values(g, model)
+    inputs, values = window_values(g, model.signals) if model.signals else _values(g, model)
     scores = network_nodes(g, values, model.network)
     outputs = _classes(g, scores, head) if isinstance(head, Classes) else _targets(g, scores, head)
+    if model.signals:
+        g("Transpose", values, out="features")
+        outputs.append(g.declare("features", np.float32, ["rows", len(model.columns)]))
     if status:
         outputs.append(_status(g, values, scores, model))
     return g.finished(name, inputs, outputs, f"Model {model.hash}")

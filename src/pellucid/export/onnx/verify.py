@@ -16,14 +16,19 @@ from pellucid.network.schema import match
 
 def check_onnx(found: Verdict, check: Check, folder: Path, values: Array) -> None:
     """Add to `found` what the export in this folder makes of these rows of `Model.values`."""
-    from pellucid.export.onnx.graph import label_array, onnx_feed, output_names
+    from pellucid.export.onnx.graph import onnx_feed
 
-    model, head = check.model, check.model.head
+    model = check.model
     raw = values / [c.scale for c in model.columns] + [c.offset for c in model.columns]
-    outputs = _run(folder / check.main_file, onnx_feed(model, _with_markers(model, raw)))
+    (outputs,) = run_onnx(folder / check.main_file, [onnx_feed(model, _with_markers(model, raw))])
     found.notes.extend(["Ran in ONNX Runtime.", ROUNDED])
-    values = match.shift(model.columns, raw)
-    expected = Expected.of(model, values)
+    compare_outputs(found, model, match.shift(model.columns, raw), outputs)
+
+
+def compare_outputs(found: Verdict, model: Model, values: Array, outputs: list[Array]) -> None:
+    from pellucid.export.onnx.graph import label_array, output_names
+
+    head, expected = model.head, Expected.of(model, values)
     if isinstance(head, Quantities):
         given = outputs[0].reshape(len(values), -1)
         least = np.array([0 if k in head.never_negative else -np.inf for k in range(head.width)])
@@ -47,12 +52,12 @@ def _with_markers(model: Model, raw: Array) -> Array:
     return marked
 
 
-def _run(path: Path, feed: dict[str, Array]) -> list[Array]:
+def run_onnx(path: Path, feeds: list[dict[str, Array]]) -> list[list[Array]]:
     import onnxruntime
 
     content = path.read_bytes()
     try:
         session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
-        return list(session.run(None, feed))
+        return [list(session.run(None, feed)) for feed in feeds]
     except Exception as error:  # ONNX Runtime's errors have no base of their own
         raise Broken(f"ONNX Runtime cannot run it: {error}") from None

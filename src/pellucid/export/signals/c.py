@@ -7,16 +7,19 @@ from typing import NamedTuple
 import numpy as np
 
 from pellucid.export.bundle import Export
+from pellucid.export.c.arduino import as_library
 from pellucid.export.c.tables import CTable
+from pellucid.export.integer.agreement import Agreement
 from pellucid.export.integer.reference import IntegerNetwork
 from pellucid.export.names import identifier, quoted, unique
 from pellucid.export.render import render, render_c
 from pellucid.export.signals import probes, reference
+from pellucid.export.signals.agreement import counted_agreement
 from pellucid.export.signals.calls import Calls
 from pellucid.network.layers import Array
 from pellucid.network.packed import Table
 from pellucid.network.signals.stage import Signals
-from pellucid.network.signals.windows import MAX_WINDOW, as_windows
+from pellucid.network.signals.windows import MAX_WINDOW, as_windows, is_windows
 
 _OF_FEATURES = "predict|scores|probabilities|confidence|interval|status|novelty|self_test"
 
@@ -52,19 +55,23 @@ def functions_of(header: str, name: str) -> list[Function]:
     return [Function(*parts) for parts in re.findall(declared, header, re.MULTILINE)]
 
 
-def taking_samples(made: Export) -> Export:
-    """The same export, from samples to the answer. That of a table is returned as it is."""
+def taking_samples(made: Export, signals: Signals, arduino: bool, X: object = None) -> Export:
+    """The same export, from samples to the answer. Integers are judged on `X`, if it is windows."""
     model, name, integers = made.check.model, made.check.name, made.check.integers
-    if not (signals := model.signals):
-        return made
+    if integers and is_windows(X):
+        made = _judged(made, counted_agreement(model, signals, integers, as_windows(X)))
     header, source = (on_features(str(made.files[f"{name}.{x}"]), name) for x in "hc")
     calls = Calls(signals, name, whole_numbers=integers is not None)
     scaling = _scaling(name, signals, integers) if integers else {}
     n_features, width = len(signals.features), 2 if integers else 4
     figures = dict(made.figures, window_bytes=width * signals.window * len(signals.channels))
-    figures["ram_bytes"] += n_features * (4 + (integers.input_bits + 15) // 16 * 2 if integers else 4)
+    figures["ram_bytes"] += n_features * (
+        4 + (integers.input_bits + 15) // 16 * 2 if integers else 4
+    )
     if integers:  # the float export's figure is the model's size, which has the features already
-        figures["flash_bytes"] += signals.size_bytes + sum(x.table.stored.nbytes for x in scaling.values())
+        figures["flash_bytes"] += signals.size_bytes + sum(
+            x.table.stored.nbytes for x in scaling.values()
+        )
     summary = _summary(signals, name, made, figures)
     context = {
         "signals": signals,
@@ -80,11 +87,25 @@ def taking_samples(made: Export) -> Export:
     known = _known(name, signals, whole_numbers=integers is not None)
     own = render_c("samples.c", model, name, calls=calls, scaling=scaling, known=known, **context)
     files = {
-        f"{name}.h": render("samples.h", model, name, network=header.partition("*/\n")[2], **context),
+        f"{name}.h": render(
+            "samples.h", model, name, network=header.partition("*/\n")[2], **context
+        ),
         f"{name}.c": f"{source}\n{own}",
     }
     notices = [*made.notices, *(_count_notices(signals, name) if integers else ())]
-    return dataclasses.replace(made, files=files, figures=figures, summary=summary, notices=notices)
+    made = dataclasses.replace(made, files=files, figures=figures, summary=summary, notices=notices)
+    if not arduino:
+        return made
+    made, sketch = as_library(made), render("samples.ino", model, name, **context)
+    own_files = {key: sketch if key.endswith(".ino") else x for key, x in made.files.items()}
+    return dataclasses.replace(made, files=own_files)
+
+
+def _judged(made: Export, close: Agreement) -> Export:
+    if close.poor:
+        raise ValueError(f"From 16-bit counts, integers give {close.words}; export to c.")
+    summary = [*made.summary, f"From 16-bit counts, it gives {close.words}."]
+    return dataclasses.replace(made, figures={**made.figures, **close.figures}, summary=summary)
 
 
 def _summary(signals: Signals, name: str, made: Export, figures: dict[str, float]) -> list[str]:
@@ -119,7 +140,11 @@ def _tables(prefix: str, **arrays: Array) -> dict[str, CTable]:
 def _scaling(name: str, signals: Signals, integers: IntegerNetwork) -> dict[str, CTable]:
     origins, gains, shifts, _ = reference.Scaling.of(signals, integers)
     gains = gains.astype(np.uint16 if gains.max() < 2**16 else np.int32)
-    arrays = {"origins": origins.astype(np.int32), "gains": gains, "shifts": shifts.astype(np.uint8)}
+    arrays = {
+        "origins": origins.astype(np.int32),
+        "gains": gains,
+        "shifts": shifts.astype(np.uint8),
+    }
     return _tables(f"{name}_feature", **arrays)
 
 

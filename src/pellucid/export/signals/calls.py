@@ -60,7 +60,8 @@ class Calls:
                 other = Feature("mean", f.other, part=f.part, parts=f.parts)
                 return f"{self._level(f)} - {self._level(other)}"
             case "length":
-                return "(int32_t)n * 256" if self.whole_numbers else "(float)n"
+                n = "n" if self.signals.whole else self.signals.window
+                return f"(int32_t){n} * 256" if self.whole_numbers else f"(float){n}"
             case "relative_power":
                 return f"{self._band(f)} - {self._level(f)}"
             case _:

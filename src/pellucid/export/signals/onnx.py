@@ -22,7 +22,11 @@ def window_values(g: Graph, signals: Signals) -> tuple[list[Any], str]:
         samples = g("Pad", INPUT, np.array([0, 0, 0, 0, 0, signals.window]))
     columns = []
     for f in signals.features:
-        n = g("Max", length, np.array([f.shortest])) if signals.whole else np.array([signals.window])
+        n = (
+            g("Max", length, np.array([f.shortest]))
+            if signals.whole
+            else np.array([signals.window])
+        )
         column = _Nodes(g, signals, f, samples, n).feature()
         if signals.whole:
             column = g("Where", g("Less", length, np.array([f.shortest])), float("nan"), column)
@@ -37,7 +41,8 @@ class _Nodes:
         self.g, self.signals, self.f, self.samples, self.length = g, signals, f, samples, length
         left = g("Sub", length, np.array([f.span]))
         self.edges = [
-            g("Div", g("Mul", left, np.array([i])), np.array([f.parts])) for i in (f.part, f.part + 1)
+            g("Div", g("Mul", left, np.array([i])), np.array([f.parts]))
+            for i in (f.part, f.part + 1)
         ]
         self.n = g.cast(g("Sub", *reversed(self.edges)), np.float32)
 
@@ -66,7 +71,9 @@ class _Nodes:
             return g("Sub", self._level(centred, f.channel), self._level(other, f.other))
         z = self._standardised(centred)
         if f.measure == "correlation":
-            return self._mean_product(z, self._standardised(self._centred(self._series(f.other))[1]))
+            return self._mean_product(
+                z, self._standardised(self._centred(self._series(f.other))[1])
+            )
         square = g("Mul", z, z)
         return self._mean_product(square, square if f.measure == "kurtosis" else z)
 

@@ -113,7 +113,9 @@ def measurements(signals: Signals, windows: Windows) -> Array:
 
 def _measure(signals: Signals, f: Feature, counts: Array) -> Array:
     length = counts.shape[2]
-    shifted = (counts[:, f.channel, j * f.spacing :][:, : length - f.span] for j in range(len(f.taps)))
+    shifted = (
+        counts[:, f.channel, j * f.spacing :][:, : length - f.span] for j in range(len(f.taps))
+    )
     y = sum(map(np.multiply, f.taps, shifted))[:, f.stretch(length)]  # type: ignore[index]
     y, other = np.abs(y) if f.rectified else y, counts[:, f.other, f.stretch(length)]
     n = y.shape[1]
@@ -215,10 +217,12 @@ def _band(f: Feature, y: Array) -> Array:
         slope += curve * (2**28 - taper) >> COEFFICIENT_BITS
         taper += slope
     squares = change * change + (state * each >> COEFFICIENT_BITS) * (state - change)  # 2⁵⁹
-    powers = (np.maximum(squares, 0) >> 10).sum(1) // frames.shape[1]
+    doublings = f.frame.bit_length() - 1
+    coarse = max(2 * (doublings - drop) + 6, 0)  # leaves each frame's power within 2⁴⁶
+    powers = (np.maximum(squares, 0) >> coarse).sum(1) // frames.shape[1]
     # One unit of these powers is 2^−scale squared counts.
-    scale = 2 * (27 - bits - drop) + 2 * (f.frame.bit_length() - 1) - 13
-    powers += 1 << np.maximum(scale - (f.frame.bit_length() - 1), 0)[:, None]
+    scale = 2 * (27 - bits - drop + doublings) - 3 - coarse
+    powers += 1 << np.maximum(scale - doublings, 0)[:, None]
     if f.measure == "peak_frequency":
         return np.asarray((f.low + powers.argmax(1)) << 12)
     total, moment = powers.sum(1), powers @ np.array(f.bins)

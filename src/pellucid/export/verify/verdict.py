@@ -8,6 +8,7 @@ import numpy as np
 from pellucid.export.bundle import Check, read_checks
 from pellucid.export.integer.agreement import agreement
 from pellucid.export.onnx.verify import check_onnx
+from pellucid.export.signals.verify import signals_verdict
 from pellucid.export.verify.c import check_c
 from pellucid.export.verify.chips import CHIPS, Chip
 from pellucid.export.verify.compare import Verdict
@@ -72,6 +73,8 @@ def verdict(
     check: Check, folder: str | os.PathLike[str], X: object = None, chip: Chip | None = None
 ) -> Verdict:
     """On a table's rows, integers must also stay close to the float model."""
+    if check.model.signals and check.target != "verilog":
+        return signals_verdict(check, check.model.signals, Path(folder).resolve(), X, chip)
     values = check.vectors.astype(np.float32) if X is None else check.model.values(X)
     if not len(values):
         raise ValueError("The table has no rows to verify with.")

@@ -10,6 +10,7 @@ import polars as pl
 
 from pellucid.network.heads import UNKNOWN, UNLABELLED, Classes, Head
 from pellucid.network.layers import Array
+from pellucid.network.model import Model
 from pellucid.network.signals.cutting import Cut, Cutter, gathered
 from pellucid.network.signals.stage import Signals
 from pellucid.network.signals.windows import Windows, as_windows
@@ -137,3 +138,12 @@ def read_windows(
         return WindowBatch(windows, None, None, places)
     y, truth = (np.concatenate([part[i] for part in parts])[rows] for i in (1, 2))
     return WindowBatch(windows, y, truth, places)
+
+
+def read_inputs(model: Model, path: Path, reading: Reading) -> Any:
+    """A file as the model takes it: windows if it is a model of signals, and otherwise rows."""
+    from pellucid.network.schema.batches import read_rows  # which imports this module
+
+    if model.signals:
+        return read_windows(model.signals, model.head, path, reading).windows
+    return read_rows(model, path, reading).table
