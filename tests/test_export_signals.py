@@ -60,7 +60,7 @@ def test_quantities_run_on_a_chip(to, tmp_path):
     ("to", "right", "wrong", "said"),
     [
         (export.to_c, "cubes += square * z", "cubes += square", "skewness"),
-        (export.to_c_int, "state += change", "state += change + 1", "measurements"),
+        (export.to_c_int, "cubes += (int64_t)square * z", "cubes += square", "measurements"),
         (export.to_c_int, "= FAN_WINDOW - FAN_HOP;", "= FAN_WINDOW - FAN_HOP - 1;", "pushed"),
     ],
 )
@@ -91,10 +91,11 @@ def test_whole_numbers_measure_what_floats_do_up_to_full_scale(features, window)
     windows = as_windows(reference.counts_of(stage, np.asarray(windows)))
     starts, steps = np.array([reference.meaning(stage, f) for f in features]).T
     found, wanted = starts + steps * reference.measurements(stage, windows), stage.table(windows)
-    # Integers resolve a band to about 80 dB below the window's peak.
+    # The lowest bin of the longest frame keeps only 8 bits of each sample, so it has 0.2 dB.
+    decibels = 0.2 if window > 4096 else 0.05
     smooth = [not f.frame for f in features]
     np.testing.assert_allclose(found[:, smooth], wanted[:, smooth], rtol=0.01, atol=0.02)
-    np.testing.assert_allclose(found[:3], wanted[:3], rtol=2e-3, atol=0.05)
+    np.testing.assert_allclose(found[:3], wanted[:3], rtol=2e-3, atol=decibels)
     for j, f in enumerate(features):
         if f.measure == "power":
             assert found[:, j].max() == pytest.approx(wanted[:, j].max(), abs=0.05)

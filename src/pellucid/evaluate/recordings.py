@@ -19,7 +19,7 @@ from pellucid.network.signals.training import Recordings, check_rate, cut_record
 from pellucid.network.signals.windows import MAX_CHANNELS, Windows
 from pellucid.tables.options import Reading, Roles
 from pellucid.tables.recording_files import find_files, holds_recordings
-from pellucid.tables.recordings import Reader, Run
+from pellucid.tables.recordings import Reader, SampleRun
 from pellucid.tables.table import notice
 from pellucid.tables.training import Training, read_training
 
@@ -92,7 +92,7 @@ def looks_like_samples(training: Training) -> bool:
     return bool((np.maximum(*links) > _SMOOTH * (x * x).sum(0)).mean() >= 0.5)
 
 
-def _best_window(runs: Sequence[Run], reader: Reader, hop: int | None) -> int:
+def _best_window(runs: Sequence[SampleRun], reader: Reader, hop: int | None) -> int:
     """The shortest window that validates about as well as any."""
     stretches = np.cumsum([not run.continues for run in runs])
     lengths = np.bincount(stretches, [len(run) for run in runs])[1:]

@@ -25,7 +25,10 @@ def times(factor: float) -> str:
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.ChoiceLoader(
-            [jinja2.PackageLoader(f"pellucid.export.{x}") for x in ("c", "signals", "verilog", "verify")]
+            [
+                jinja2.PackageLoader(f"pellucid.export.{x}")
+                for x in ("c", "signals", "verilog", "verify")
+            ]
         ),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

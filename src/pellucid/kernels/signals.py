@@ -41,7 +41,7 @@ STEP = np.dtype(
 )
 
 
-class Program(NamedTuple):
+class FeatureProgram(NamedTuple):
     steps: NDArray[np.void]
     taps: Floats
     waves: Floats  # for each bin, a tapered cosine and then a sine, each at least LANES long
@@ -50,7 +50,7 @@ class Program(NamedTuple):
 
 
 def run(
-    program: Program, samples: NDArray[Any], places: NDArray[np.int64], out: Floats
+    program: FeatureProgram, samples: NDArray[Any], places: NDArray[np.int64], out: Floats
 ) -> int | None:
     """Fill `out` (windows, features). Gives the first window that holds an infinity, if any does.
 

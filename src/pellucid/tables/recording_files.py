@@ -20,13 +20,13 @@ _NO_DATA = re.compile(r"(?i)[.~]|__MACOSX|(readme|licen[cs]e|notes?)(\.|$)")
 _FULL_SCALE = 2**15  # so that 16-bit sound keeps its own counts
 
 
-class File(NamedTuple):
+class RecordingFile(NamedTuple):
     path: Path
     name: str  # as it is shown
     label: str  # its sub-folder, or the start of its name
 
 
-def find_files(paths: Sequence[Path], known: Sequence[str] = ()) -> list[File]:
+def find_files(paths: Sequence[Path], known: Sequence[str] = ()) -> list[RecordingFile]:
     """Each file once, in order. A label that is among the `known` comes before any other."""
     found: dict[Path, tuple[Path, str]] = {}
     for given in paths:
@@ -39,7 +39,7 @@ def find_files(paths: Sequence[Path], known: Sequence[str] = ()) -> list[File]:
         start = _start(path.name)
         choices = [folder, start] if by_folder else [start, folder]
         label = next((choice for choice in choices if find(choice) is not None), choices[0])
-        files.append(File(path, path.as_posix(), label))
+        files.append(RecordingFile(path, path.as_posix(), label))
     return files
 
 

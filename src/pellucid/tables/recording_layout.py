@@ -19,7 +19,7 @@ _LABEL = re.compile(r"(?i)(.*[\W_])?(label|class|target|activity|state|condition
 
 
 @dataclass(frozen=True)
-class Layout:
+class LogLayout:
     """Columns by role. With a `task` but no `targets`, the files' names give the labels."""
 
     channels: tuple[str, ...]
@@ -63,7 +63,7 @@ def guess_layout(
     recording: str | None,
     time: str | None,
     labels: str,
-) -> Layout:
+) -> LogLayout:
     """`labels` says where they are if no target is given: "column", "column or name" or "none"."""
 
     def found(given: list[str] | None, option: str) -> list[str]:
@@ -107,7 +107,7 @@ def guess_layout(
             f"Classification takes one {setting('target')}; several are for regression."
         )
     others = frozenset(table.names) - {*channels, *targets}
-    return Layout(
+    return LogLayout(
         tuple(channels), tuple(targets), task, time, recording, group, table.named, others
     )
 

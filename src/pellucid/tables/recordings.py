@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from pellucid.limits import MAX_CLASSES
 from pellucid.tables.numbers import Numbers
 from pellucid.tables.options import Reading, Roles
-from pellucid.tables.recording_files import File, open_recording
-from pellucid.tables.recording_layout import Layout, guess_layout, recording_column, time_column
+from pellucid.tables.recording_files import RecordingFile, open_recording
+from pellucid.tables.recording_layout import LogLayout, guess_layout, recording_column, time_column
 from pellucid.tables.spelling import folded, name_finder, standard
 from pellucid.tables.table import Table, counted, listed, notice
 from pellucid.tables.timestamps import Clock, clock_of, read_times, round_rate, seconds_in
@@ -27,7 +27,7 @@ _NO_LABELS = ("?", "#n/a", "nan")
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class SampleRun:
     """Consecutive samples of one recording, with no break among them."""
 
     recording: str
@@ -52,7 +52,7 @@ class Reader:
     time: str | None = None
     rate: float | None = None
     step: float | None = None  # of the timestamps, in their own unit
-    layout: Layout | None = None
+    layout: LogLayout | None = None
     labels_in: str = "column or name"  # see `guess_layout`
     trained: bool = False  # whether the layout and the rate are a model's
     reads_labels: bool = True
@@ -60,7 +60,7 @@ class Reader:
     counts: Counter[str] = field(default_factory=Counter)
     pace_from: str = ""  # the recording that set the step
 
-    def runs(self, files: Sequence[File]) -> Iterator[Run]:
+    def runs(self, files: Sequence[RecordingFile]) -> Iterator[SampleRun]:
         for file in files:
             try:
                 expected = self.layout.names if self.layout and self.layout.named else ()
@@ -70,8 +70,8 @@ class Reader:
                 raise ValueError(f"In {file.name}: {error}") from None
 
     def table_runs(
-        self, table: Table, file: File, rate: float | None = None, alone: bool = True
-    ) -> Iterator[Run]:
+        self, table: Table, file: RecordingFile, rate: float | None = None, alone: bool = True
+    ) -> Iterator[SampleRun]:
         numbers = Numbers(table.separator, self.reading.decimal, self.reading.missing or ())
         frames = table.batches(numbers.plain)
         if (first := next(frames, None)) is None:
@@ -92,8 +92,8 @@ class Reader:
             yield from splitter.runs(frame)
 
     def _located(
-        self, layout: Layout, table: Table, first: pl.DataFrame, numbers: Numbers
-    ) -> Layout:
+        self, layout: LogLayout, table: Table, first: pl.DataFrame, numbers: Numbers
+    ) -> LogLayout:
         """The layout, under this file's own spellings."""
         find = name_finder(table.names)
 
@@ -193,7 +193,7 @@ class _Splitter:
     """Parts one file's batches at each new recording, break in time and long gap."""
 
     def __init__(
-        self, reader: Reader, layout: Layout, numbers: Numbers, file: File, alone: bool
+        self, reader: Reader, layout: LogLayout, numbers: Numbers, file: RecordingFile, alone: bool
     ) -> None:
         self.reader, self.layout, self.numbers, self.file = reader, layout, numbers, file
         self.alone, self.keys = alone, [x for x in (layout.recording, layout.group) if x]
@@ -202,7 +202,7 @@ class _Splitter:
         self.last_time: float | None = None
         self.seen, self.open = 0, False  # the recording's samples so far; whether a run may go on
 
-    def runs(self, frame: pl.DataFrame) -> Iterator[Run]:
+    def runs(self, frame: pl.DataFrame) -> Iterator[SampleRun]:
         layout = self.layout
         samples = np.empty((len(layout.channels), len(frame)), np.float32)
         for row, name in zip(samples, layout.channels, strict=True):
@@ -270,7 +270,7 @@ class _Splitter:
 
     def _parted(
         self, samples: Array, targets: Array, stamps: pl.Series | None, breaks: Array
-    ) -> Iterator[Run]:
+    ) -> Iterator[SampleRun]:
         gaps = np.isnan(samples)
         lost = _in_long_gaps(gaps) if gaps.any() else np.zeros(len(breaks), bool)
         self.reader.counts.update(lost=int(lost.sum()), filled=int((gaps.any(0) & ~lost).sum()))
@@ -282,7 +282,7 @@ class _Splitter:
                 continues = self.open and not start and not breaks[0]
                 times = None if stamps is None else stamps[own]
                 place = (self._name, group, self.seen + start)
-                yield Run(*place, samples[:, own], targets[:, own], times, continues)
+                yield SampleRun(*place, samples[:, own], targets[:, own], times, continues)
         self.seen, self.open = self.seen + len(lost), not lost[-1]
 
 

@@ -15,7 +15,7 @@ _TIME = {"axes": [1]}  # a series is (rows, samples), and a feature (rows, 1)
 
 
 def window_values(g: Graph, signals: Signals) -> tuple[list[Any], str]:
-    """The graph's input (rows, channels, samples), and the features (columns, rows) that it gives."""
+    """The graph's input (rows, channels, samples), and its features (columns, rows)."""
     shape = ["rows", len(signals.channels), "samples" if signals.whole else signals.window]
     length, samples = g("Shape", INPUT, start=2), INPUT
     if signals.whole:  # a short episode is padded, and the features that reach the padding are gaps

@@ -36,7 +36,7 @@ def whole_limit(signals: Signals, f: Feature) -> int:
 
 
 def coefficients(f: Feature) -> Array:
-    """4 sin²(ω/2), for the taper and then for each bin: what Goertzel's recurrence multiplies by."""
+    """4 sin²(ω/2), for the taper and then each bin: what Goertzel's recurrence multiplies by."""
     return np.asarray(4 * np.sin(np.pi * np.array([1, *f.bins]) / f.frame) ** 2)
 
 
@@ -209,10 +209,10 @@ def _band(f: Feature, y: Array) -> Array:
     frames = (frames - frames[:, :, :1]) << (30 - bits)[:, None, None]  # 2³⁰
     curve, *each = whole_coefficients(f).tolist()
     taper, slope = 0, -(curve >> 2)
-    state = change = np.zeros((*frames.shape[:2], len(each)), np.int64)
+    state = change = fine = np.zeros((*frames.shape[:2], len(each)), np.int64)
     for t in range(f.frame):
-        sample = frames[:, :, t, None] * taper >> 32 >> drop
-        change = change + sample - (state * each >> COEFFICIENT_BITS)
+        fine = fine + (frames[:, :, t, None] >> drop + 3) * taper - state * each  # 2⁵⁹
+        change = fine >> COEFFICIENT_BITS
         state = state + change
         slope += curve * (2**28 - taper) >> COEFFICIENT_BITS
         taper += slope

@@ -16,7 +16,7 @@ from pellucid.network.signals.stage import Signals
 from pellucid.network.signals.windows import Windows, as_windows
 from pellucid.tables.options import Reading
 from pellucid.tables.recording_files import find_files
-from pellucid.tables.recording_layout import Layout
+from pellucid.tables.recording_layout import LogLayout
 from pellucid.tables.recordings import Reader
 from pellucid.tables.spelling import finder
 from pellucid.tables.table import BATCH_CELLS, listed, notice
@@ -44,7 +44,7 @@ def window_batches(
     """Every window, in order. Labels are needed if `labelled`, and read if present if None."""
     known = list(map(str, head.labels)) if isinstance(head, Classes) else []
     files = find_files([path] if isinstance(path, Path) else path, known)
-    layout = Layout(
+    layout = LogLayout(
         channels=tuple(signals.channel_names),
         targets=tuple(head.names),
         task="classification" if isinstance(head, Classes) else "regression",

@@ -11,7 +11,7 @@ import polars as pl
 
 from pellucid.network.layers import Array
 from pellucid.network.signals.windows import MAX_WINDOW, MIN_WINDOW, Windows
-from pellucid.tables.recordings import LONGEST_GAP, NO_LABEL, Run
+from pellucid.tables.recordings import LONGEST_GAP, NO_LABEL, SampleRun
 from pellucid.tables.table import counted, notice
 
 Window: TypeAlias = int | Literal["whole"]
@@ -20,7 +20,7 @@ Window: TypeAlias = int | Literal["whole"]
 class Cut(NamedTuple):
     """The windows of one run."""
 
-    run: Run
+    run: SampleRun
     starts: Array
     length: int
 
@@ -61,7 +61,7 @@ class Cutter:
             raise ValueError(f"`hop` takes 1 to {self.window:,} samples, not {self.hop!r}.")
         self.window, self.hop = int(self.window), int(self.hop)
 
-    def cuts(self, runs: Iterable[Run]) -> Iterator[Cut]:
+    def cuts(self, runs: Iterable[SampleRun]) -> Iterator[Cut]:
         rest, used = None, False  # what may yet start a window; whether the stretch has given one
         for run in runs:
             if rest is not None and run.continues:
@@ -82,7 +82,7 @@ class Cutter:
                 self.counts["windows"] += len(starts)
         yield from self._ended(rest, used)
 
-    def _ended(self, rest: Run | None, used: bool) -> Iterator[Cut]:
+    def _ended(self, rest: SampleRun | None, used: bool) -> Iterator[Cut]:
         if rest is None or used:
             return
         if self.window == "whole" and len(rest) >= MIN_WINDOW:
@@ -108,7 +108,7 @@ class Cutter:
             )
 
 
-def _joined(first: Run, second: Run) -> Run:
+def _joined(first: SampleRun, second: SampleRun) -> SampleRun:
     stamps = None
     if first.stamps is not None and second.stamps is not None:
         stamps = pl.concat([first.stamps, second.stamps], how="vertical")
@@ -120,7 +120,7 @@ def _joined(first: Run, second: Run) -> Run:
     return replace(first, samples=samples, targets=targets, stamps=stamps)
 
 
-def _after(run: Run, start: int) -> Run:
+def _after(run: SampleRun, start: int) -> SampleRun:
     return replace(
         run,
         first=run.first + start,

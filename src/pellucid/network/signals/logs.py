@@ -14,7 +14,7 @@ from pellucid.network.signals.cutting import Cutter, Window
 from pellucid.network.signals.training import check_rate, cut_recordings
 from pellucid.network.signals.windows import Windows, check_limits
 from pellucid.tables.options import Reading, Roles
-from pellucid.tables.recording_files import File, find_files
+from pellucid.tables.recording_files import RecordingFile, find_files
 from pellucid.tables.recordings import Reader
 from pellucid.tables.table import ROW, Table
 
@@ -79,7 +79,9 @@ def cut_windows(
         rate=rate,
         labels_in="none",
     )
-    runs = reader.table_runs(Table(list(columns), lambda _: iter([frame])), File(Path(), "log", ""))
+    runs = reader.table_runs(
+        Table(list(columns), lambda _: iter([frame])), RecordingFile(Path(), "log", "")
+    )
     cut = cut_recordings(runs, reader, Cutter(window, hop))
     X = cut.X if named or channels else replace(cut.X, channels=None)
     if cut.y is not None and frame.schema.get(cut.targets[0]) == pl.Boolean:

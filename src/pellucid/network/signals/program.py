@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from pellucid.kernels.signals import LANES, STEP, Program
+from pellucid.kernels.signals import LANES, STEP, FeatureProgram
 from pellucid.kernels.vector import aligned
 from pellucid.network.layers import Array
 from pellucid.network.signals.feature import MEASURES, Feature
@@ -13,7 +13,7 @@ from pellucid.network.signals.feature import MEASURES, Feature
 
 def compile_features(
     features: Sequence[Feature], counts: Sequence[float], rate: float | None
-) -> Program:
+) -> FeatureProgram:
     keys = [_sharing(feature) for feature in features]
     taps = list(dict.fromkeys(feature.taps for feature in features))
     first_tap = dict(zip(taps, np.cumsum([0, *map(len, taps)]).tolist(), strict=False))
@@ -33,7 +33,7 @@ def compile_features(
         before = key  # type: ignore[assignment]
     flat_taps = np.array([tap for each in taps for tap in each], np.float32)
     sizes = np.array(counts, np.float32)
-    return Program(np.array(steps, STEP), flat_taps, waves, sizes, float(rate or 1))
+    return FeatureProgram(np.array(steps, STEP), flat_taps, waves, sizes, float(rate or 1))
 
 
 def _sharing(f: Feature) -> tuple[int, tuple[int, ...], int, bool, int, int, int]:

@@ -131,7 +131,7 @@ class Signals(Part, frozen=True, dict=True):
         return windows
 
     @cached_property
-    def _program(self) -> kernels.Program:
+    def _program(self) -> kernels.FeatureProgram:
         return compile_features(self.features, [c.count for c in self.channels], self.rate)
 
 

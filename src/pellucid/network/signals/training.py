@@ -15,8 +15,8 @@ from pellucid.network.model import Model
 from pellucid.network.signals.cutting import Cut, Cutter, gathered
 from pellucid.network.signals.windows import Windows, check_limits
 from pellucid.tables.options import Task
-from pellucid.tables.recording_layout import Layout
-from pellucid.tables.recordings import NO_LABEL, Reader, Run
+from pellucid.tables.recording_layout import LogLayout
+from pellucid.tables.recordings import NO_LABEL, Reader, SampleRun
 from pellucid.tables.table import counted, listed, notice
 
 NAMED_TARGET = "label"  # the target's name, when the files' names give it
@@ -31,7 +31,7 @@ class Recordings:
     X: Windows
     y: Any  # a series, a frame of several quantities, or None
     groups: Array | None
-    layout: Layout
+    layout: LogLayout
     time_step: float | None
     large = False
 
@@ -74,13 +74,13 @@ def check_rate(rate: float | None) -> None:
         raise ValueError(f"`rate` must be a positive number of samples a second, not {rate!r}.")
 
 
-def kept_runs(runs: Iterable[Run]) -> list[Run]:
+def kept_runs(runs: Iterable[SampleRun]) -> list[SampleRun]:
     """All of the runs, less the timestamps, which training does not need."""
     return [replace(run, stamps=None) for run in runs]
 
 
 def cut_recordings(
-    runs: Iterable[Run], reader: Reader, cutter: Cutter, quietly: bool = False
+    runs: Iterable[SampleRun], reader: Reader, cutter: Cutter, quietly: bool = False
 ) -> Recordings:
     """Windows with no label are left out."""
     cuts = list(cutter.cuts(replace(run, stamps=None) for run in runs))
@@ -88,7 +88,7 @@ def cut_recordings(
         reader.tell()
     if not quietly or not cuts:
         cutter.tell()
-    layout = reader.layout or Layout(())
+    layout = reader.layout or LogLayout(())
     windows = replace(
         gathered(cuts),
         channels=layout.channels,
@@ -110,7 +110,7 @@ def cut_recordings(
     return Recordings(windows[labelled], y, groups if groups.any() else None, layout, step)
 
 
-def _targets(cuts: Sequence[Cut], reader: Reader, layout: Layout) -> tuple[Any, Array]:
+def _targets(cuts: Sequence[Cut], reader: Reader, layout: LogLayout) -> tuple[Any, Array]:
     """The targets of the windows that have them, and which windows those are."""
     values = np.concatenate([cut.targets() for cut in cuts])
     names = list(layout.targets) or [NAMED_TARGET]
