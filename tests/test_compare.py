@@ -107,7 +107,7 @@ def test_a_table_with_no_rows_to_spare_is_refused(tmp_path):
 def test_a_peer_is_sized_by_the_numbers_that_it_stores():
     X = pl.DataFrame({"x": np.repeat([0.0, 1.0], 50), "constant": ["a"] * 100})
     y, stump = (X["x"] > 0).to_numpy(), 4 * (2 + 2)  # one split and two leaves
-    models = peers(read_examples(X, y, classifies=True), 0)
+    models = peers(read_examples(X, y, "classification"), 0)
     sizes = {"tree": stump, "linear": 4 * (2 + 1), "boosted trees": 100 * stump}
     assert {name: peer_bytes(model.fit(X, y), X) for name, model in models.items()} == sizes
 

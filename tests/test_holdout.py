@@ -21,7 +21,8 @@ from pellucid.tables import source, spool
 
 
 def planned(X, y, groups=None, ordered=None):
-    return plan_holdout(read_examples(X, y, y.dtype.kind != "f", groups), ordered, 0)
+    task = "regression" if y.dtype.kind == "f" else "classification"
+    return plan_holdout(read_examples(X, y, task, groups), ordered, 0)
 
 
 def by_heart(X, y, groups=None, ordered=None):

@@ -13,18 +13,22 @@ Folder = Annotated[Path, output_path("The folder to write to.")]
 
 
 def demo(*, folder: Folder = Path("pellucid-demo")) -> None:
-    """Train on the Wisconsin breast-cancer table, and write the table, a model and a report."""
+    """Train on the Wisconsin breast-cancer table, and write the table, two models and a report."""
     import polars as pl
     from sklearn.datasets import load_breast_cancer
 
-    from pellucid.cli.summary import say_fit
+    from pellucid.cli.summary import line, say_fit
     from pellucid.evaluate.fitting import train
+    from pellucid.evaluate.scores import shown
+    from pellucid.explain import rules
     from pellucid.tables.training import read_training
     from pellucid.tables.write import csv_writer
 
     data, output, report = (folder / f"breast_cancer.{end}" for end in ("csv", "json", "html"))
     check_earlier(data, table_form("the demo's table", "mean radius,.*,diagnosis"))
+    card = folder / "breast_cancer_scorecard.json"
     check_earlier(output, MODEL)
+    check_earlier(card, MODEL)
     check_earlier(report, REPORT)
     folder.mkdir(exist_ok=True)
     bunch = load_breast_cancer()
@@ -37,10 +41,19 @@ def demo(*, folder: Folder = Path("pellucid-demo")) -> None:
     roles = Roles(target=["diagnosis"], task="classification")
     training = read_training(data, Reading(), roles)
     with console.progress("Training") as show:
-        fitted = train(make_estimator("prototype", training.task), training, Reading(), show=show)
+        fitted, scorecard = (
+            train(make_estimator(method, training.task), training, Reading(), show=show)
+            for method in ("prototype", "scorecard")
+        )
+    scorecard.model.save(card)
     fitted.model.save(output)
     fitted.report(data.name).save(report)
     say_fit(fitted, roles, [output, report])
+    console.say("\nThe same table as a scorecard (--method scorecard), to work out by hand:\n")
+    console.say(f"{rules(scorecard.model).to_text().rstrip()}\n")
+    if score := scorecard.model.record.score:
+        line("Accuracy", f"{shown(score)}, on the same held-out rows")
+    line("Saved", str(card))
     model, rows = shlex.quote(str(output)), shlex.quote(str(data))
     console.say(
         "\nOpen the report in a browser, or try:\n"

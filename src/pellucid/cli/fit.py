@@ -22,6 +22,10 @@ Output = Annotated[Path | None, output_path("The model file; DATA's name with .j
 MethodOption = Annotated[
     Method | None, Parameter(help="By default, prototype for classes and rbf for quantities.")
 ]
+Healthy = Annotated[
+    str | None,
+    Parameter(metavar="LABEL", help="Learn novelty from this label's rows; the others score it."),
+]
 ReportFile = Annotated[Path | None, Parameter("--report", help="Also write an HTML report.")]
 Scheduler = Annotated[
     str | None, Parameter(metavar="ADDRESS", help="Pass over the rows on this Dask cluster.")
@@ -34,6 +38,7 @@ def fit(
     *,
     output: Output = None,
     method: MethodOption = None,
+    healthy: Healthy = None,
     report: ReportFile = None,
     as_json: Json = False,
     seed: Seed = 0,
@@ -61,19 +66,28 @@ def fit(
     check_output(backpropagation.history, *data, holdout.test, report)
     from pellucid.cli import summary
     from pellucid.evaluate.fitting import train
+    from pellucid.evaluate.novelty import train_novelty
     from pellucid.evaluate.recordings import read_data
 
+    novelty = method == "novelty" or healthy is not None
+    if novelty and (method not in (None, "novelty") or scheduler):
+        raise ValueError("--healthy is for --method novelty, which takes no --scheduler.")
+    if novelty and roles.target and healthy is None:
+        raise ValueError("--method novelty has no target. Add --healthy LABEL, or use --ignore.")
+    labelled = not novelty if healthy is None else None
     with console.progress("Reading"):
-        training = read_data(data, reading, roles, **sampling.arguments())
-    task = training.task or "novelty"
+        training = read_data(data, reading, roles, labelled=labelled, **sampling.arguments())
+    task = "novelty" if novelty else str(training.task)
     method = method or next(iter(METHODS[task]))
     arguments = costs.arguments(training.classes) | backpropagation.arguments(method)
     arguments |= vars(budgets) | vars(units) | cards.arguments()
     estimator = make_estimator(method, task, random_state=seed, n_jobs=jobs, **arguments)
     with backpropagation.checkpointed(method, output), console.progress("Training") as show:
-        fitted = train(
-            estimator, training, reading, scheduler=scheduler, show=show, **vars(holdout)
-        )
+        how = {"show": show, **vars(holdout)}
+        if novelty:
+            fitted = train_novelty(estimator, training, reading, healthy, **how)
+        else:
+            fitted = train(estimator, training, reading, scheduler=scheduler, **how)
         fitted.model.save(output)
     backpropagation.conclude(fitted.estimator)
     if report:
@@ -93,7 +107,7 @@ def _figures(fitted: "Fitted", output: Path, seconds: float) -> dict[str, Any]:
         "rows": training.rows,
         "features": model.features,
         "unused_features": model.unused_features,
-        "target": targets if targets[1:] else targets[0],
+        "target": targets if targets[1:] else next(iter(targets), None),
         "task": model.task,
         "method": record.method,
         "size_bytes": model.size_bytes,

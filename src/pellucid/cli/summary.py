@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from pellucid.evaluate.fitting import Fitted
 
 _MOST_CLASSES = 30  # listed; with more, only those with the lowest recall
+_span = "{:.3f} (95% interval {:.3f} to {:.3f})".format
 _BASES = {"held-out": "held-out", "validation": "validation", "in-sample": "training"}
 
 
@@ -43,6 +44,15 @@ def score_figures(model: Model, score: Score) -> dict[str, Any]:
         each = {"rmse": score.rmse, "median_error": score.median_error, "r2": score.target_r2}
         names = model.head.names
         return figures | {key: dict(zip(names, x, strict=True)) for key, x in each.items()}
+    if model.task == "novelty":
+        (quiet, false), (missed, found) = score.confusion
+        return figures | {
+            "false_alarm_rate": false / (quiet + false) if quiet + false else None,
+            "detection_rate": found / (missed + found) if missed + found else None,
+            "alarms": {label: alarms / rows for label, rows, alarms in score.alarms},
+            "auc": score.auc,
+            "auc_interval": score.auc_interval,
+        }
     classes = _classes(model, score)
     ranks = ("auc", "auc_interval", "average_precision", "average_precision_interval")
     return figures | {
@@ -78,6 +88,10 @@ def say_fit(fitted: "Fitted", roles: Roles, saved: list[Path]) -> None:
     elif model.signals:
         for heading, text in summary_lines(training, model.signals):
             line(heading, text)
+    if model.task == "novelty":
+        label = record.settings.get("healthy")
+        which = "all" if label is None else f"those where {listed(training.targets)} is {label!r}"
+        line("Healthy", f"{record.rows:,} train: {which}")
     if record.group:
         keep = "" if roles.group else " (--categorical makes it an input)"
         line("Groups", f"{listed([record.group])}, whose values are held out whole{keep}")
@@ -95,6 +109,8 @@ def _say_table(model: Model, training: Training, roles: Roles) -> None:
     kinds = f", {categories:,} of them categorical" if categories else ""
     inputs = counted(len(model.columns), "input column")
     line("Read", f"{counted(training.rows, 'row')} and {inputs}{kinds}")
+    if model.task == "novelty":
+        return
     holds = "quantities" if training.targets[1:] else "a quantity"
     holds = counted(len(training.classes), "class") if training.classes else holds
     guessed = [
@@ -116,6 +132,8 @@ def _say_network(model: Model) -> None:
     units = [widths[k + 1] for k, layer in enumerate(layers) if isinstance(layer, Distance)]
     if is_scorecard(model.network):
         shape = counted(read_cards(model).n_lines, "line")
+    elif model.task == "novelty":
+        shape = counted(units[0] - 1, "cluster")
     elif units:
         shape = counted(units[0], "cluster" if model.record.method == "prototype" else "unit")
     else:
@@ -129,14 +147,33 @@ def _say_network(model: Model) -> None:
 
 
 def say_score(model: Model, score: Score) -> None:
-    line("Accuracy" if score.metric == "accuracy" else "R²", shown(score))
     named = score.basis != "in-sample" and score.split != "the rows given"
     rows = counted(score.rows, f"{_BASES[score.basis]} {'window' if model.signals else 'row'}")
-    line("", f"on {rows}: {score.split}" if named else f"on {rows}")
+    where = f"on {rows}: {score.split}" if named else f"on {rows}"
+    if model.task == "novelty":
+        line("Scored", where)
+        _say_alarms(score, "window" if model.signals else "row")
+        return
+    line("Accuracy" if score.metric == "accuracy" else "R²", shown(score))
+    line("", where)
     if isinstance(model.head, Quantities):
         _say_errors(model.head, score)
     else:
         _say_classes(model, score)
+
+
+def _say_alarms(score: Score, noun: str) -> None:
+    for kind, (quiet, alarms) in zip(("healthy", "other"), score.confusion, strict=True):
+        if rows := quiet + alarms:
+            line("Alarms", f"on {percent(alarms / rows)} of {counted(rows, f'{kind} {noun}')}")
+    if score.auc_interval:
+        line("ROC AUC", f"{_span(score.auc, *score.auc_interval)}, of the novelty")
+    if score.alarms:
+        console.say()
+        table = [
+            [short(x), f"{rows:,}", percent(alarms / rows)] for x, rows, alarms in score.alarms
+        ]
+        console.say_table(["Label", f"{noun.title()}s", "Alarms"], table)
 
 
 def _say_errors(head: Quantities, score: Score) -> None:
@@ -153,11 +190,10 @@ def _say_classes(model: Model, score: Score) -> None:
     baseline = percent(score.baseline or 0)
     line("Baseline", f"{baseline} for always giving the majority class, {commonest}")
     if score.auc_interval and score.average_precision_interval:
-        span = "{:.3f} (95% interval {:.3f} to {:.3f})".format
         rarer = listed([model.classes.labels[score.risks[0].answer]])
         whose = f"for {rarer}" if len(classes) == 2 else "averaged over the classes"
-        precision = span(score.average_precision, *score.average_precision_interval)
-        line("ROC AUC", span(score.auc, *score.auc_interval))
+        precision = _span(score.average_precision, *score.average_precision_interval)
+        line("ROC AUC", _span(score.auc, *score.auc_interval))
         line("", f"average precision {precision}, {whose}")
     if unknown := score.rows - sum(rows for _, rows, *_ in classes):
         line("Note", f"{counted(unknown, 'row')} of classes that the model lacks counted as wrong")

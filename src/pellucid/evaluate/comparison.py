@@ -176,7 +176,7 @@ def compare(
     >>> table.to_frame()["name"].to_list()
     ['prototype', 'tree', 'linear', 'boosted trees']
     """
-    examples = read_examples(X, y, (task or _task_of(y)) == "classification", groups)
+    examples = read_examples(X, y, task or _task_of(y), groups)
     head, rows = examples.head, None
     if test is not None:
         if isinstance(head, Classes):

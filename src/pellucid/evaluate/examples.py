@@ -11,8 +11,9 @@ from pellucid.errors import setting
 from pellucid.estimators.arguments import column_of
 from pellucid.estimators.targets import class_target, quantity_target
 from pellucid.learn.signals.splits import with_recordings
-from pellucid.network.heads import UNKNOWN, Classes, Head
+from pellucid.network.heads import UNKNOWN, Classes, Head, Task
 from pellucid.network.layers import Array
+from pellucid.network.novelty import Novelty
 from pellucid.network.schema import cells
 from pellucid.network.schema.column import Column
 from pellucid.network.schema.infer import read_columns
@@ -53,7 +54,7 @@ class Examples:
         return cells.Cells(cells.as_table(self.X)).column(place)
 
 
-def read_examples(X: Any, y: Any, classifies: bool, groups: Any = None) -> Examples:
+def read_examples(X: Any, y: Any, task: Task, groups: Any = None) -> Examples:
     """`groups` has a value for each row, or names a column, which is then no input.
 
     None looks for a column that names subjects, and False takes none.
@@ -61,8 +62,11 @@ def read_examples(X: Any, y: Any, classifies: bool, groups: Any = None) -> Examp
     if is_windows(X):
         X = with_recordings(as_windows(X))
     ones = np.ones(len(X))
-    if classifies:
+    head: Head
+    if task == "classification":
         head, truth, *_ = class_target(y, ones, None, None)
+    elif task == "novelty":  # every row is a healthy one
+        head, truth = Novelty(), np.zeros(len(ones), np.intp)
     else:
         head = quantity_target(y, ones).head
         truth = np.asarray(y, float).reshape(len(ones), -1)

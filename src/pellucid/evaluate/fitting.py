@@ -21,13 +21,14 @@ from pellucid.network.schema.trained import stamped
 from pellucid.network.scoring import Predictions
 from pellucid.network.signals.training import Recordings
 from pellucid.tables.formats import open_table
-from pellucid.tables.options import Reading
+from pellucid.tables.options import Reading, Task
 from pellucid.tables.training import Training
 
 if TYPE_CHECKING:
     from pellucid.explain.report import Report
 
 TEST_FILE = "the test file"
+TOO_FEW = "The table has too few distinct rows to hold any out for a score."
 
 
 class Fitted(NamedTuple):
@@ -47,7 +48,8 @@ class Fitted(NamedTuple):
 
 def examples_of(training: Training | Recordings) -> Examples:
     groups = False if training.groups is None else training.groups
-    examples = read_examples(training.X, training.y, bool(training.classes), groups)
+    task: Task = "classification" if training.classes else "regression"
+    examples = read_examples(training.X, training.y, task, groups)
     return dataclasses.replace(examples, group=training.group or "")
 
 
@@ -83,8 +85,7 @@ def train(
             estimator = run.fit(outcome, sides, notes, on_dask=bool(scheduler))
         else:
             estimator = run.fit(on_dask=bool(scheduler))
-    model = estimator.model_
-    model = stamped(model, training) if isinstance(training, Training) else training.stamped(model)
+    model = stamp(estimator.model_, training)
     if test:
         with blaming(test):
             score = replace(score_file(model, test, reading, statuses=True), split=TEST_FILE)
@@ -93,10 +94,13 @@ def train(
         remarks = side_scores(examples, score, lambda _: None, random_folds=False)[1]
         record = replace(record, score=score, notes=(*remarks, *record.notes))
     elif not outcome:
-        remark = "The table has too few distinct rows to hold any out for a score."
-        record = replace(record, notes=(remark, *record.notes))
+        record = replace(record, notes=(TOO_FEW, *record.notes))
     held_out = outcome.predictions if outcome else None
     return Fitted(replace(model, record=record), estimator, training, examples, held_out)
+
+
+def stamp(model: Model, training: Training | Recordings) -> Model:
+    return stamped(model, training) if isinstance(training, Training) else training.stamped(model)
 
 
 def _check_test_file(training: Training, path: Path, reading: Reading) -> None:

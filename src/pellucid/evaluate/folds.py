@@ -32,7 +32,7 @@ def fit_on(
     """A fitted copy. Pellucid's own estimators validate as the plan says."""
     X, y, groups, head = examples.X, examples.y, plan.groups, examples.head
     if rows is not None:
-        X, y, groups = take(X, rows), take(y, rows), None if groups is None else groups[rows]
+        X, y, groups = (None if part is None else take(part, rows) for part in (X, y, groups))
     estimator = clone(estimator)
     if not isinstance(estimator, Estimator):
         return estimator.fit(X, np.asarray(y))

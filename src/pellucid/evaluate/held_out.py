@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone, is_classifier, is_regressor
 
 from pellucid.estimators.base import Estimator
 from pellucid.estimators.targets import read_decision
@@ -19,7 +19,7 @@ from pellucid.learn.data import Data
 from pellucid.learn.finish.assemble import with_rules
 from pellucid.learn.finish.decision import recall_notes, with_recalls
 from pellucid.learn.finish.intervals import fit_intervals
-from pellucid.network.heads import Quantities
+from pellucid.network.heads import Quantities, Task
 from pellucid.network.model import Model
 from pellucid.network.record import Score, SideScore
 
@@ -105,7 +105,10 @@ def held_out_score(
     >>> result.split, result.interval[0] < result.score
     ('5 random folds', True)
     """
-    examples = read_examples(X, y, is_classifier(estimator), groups)
+    if not (is_classifier(estimator) or is_regressor(estimator)):
+        raise TypeError(f"Expected a classifier or a regressor, not {estimator!r}.")
+    task: Task = "classification" if is_classifier(estimator) else "regression"
+    examples = read_examples(X, y, task, groups)
     plan = plan_for(estimator, examples, ordered)
     if not plan.splits:
         raise ValueError("The table has too few distinct rows to hold any out for a score.")
@@ -142,11 +145,16 @@ class Run:
         given = estimator.get_params() if isinstance(estimator, Estimator) else {}
         self.wanted = read_decision(given, examples.head).min_recall
 
+    def stand_in(self) -> Any:
+        """The estimator, with one fold's share of any time limit."""
+        if not self.seconds:
+            return self.estimator
+        seconds = self.seconds / 2 / len(self.plan.splits)
+        return clone(self.estimator).set_params(max_seconds=seconds)
+
     def score(self, statuses: bool) -> tuple[Outcome, tuple[SideScore, ...], tuple[str, ...]]:
         """The held-out score, with its side scores and notes."""
-        examples, plan, estimator = self.examples, self.plan, self.estimator
-        if self.seconds:
-            estimator = clone(estimator).set_params(max_seconds=self.seconds / 2 / len(plan.splits))
+        examples, plan, estimator = self.examples, self.plan, self.stand_in()
         outcome = cross_score(estimator, examples, plan, self.announce, statuses)
         took = self._spent()
 

@@ -92,7 +92,7 @@ def plan_holdout(
 
 def _in_series(examples: Examples) -> bool:
     truth = examples.truth
-    if examples.values is None or not target_persists(truth):
+    if examples.values is None or not (examples.head.task == "novelty" or target_persists(truth)):
         return False
     quantities = truth if truth.ndim == 2 else None
     return is_series(examples.values, strata_of(truth), examples.names, quantities)

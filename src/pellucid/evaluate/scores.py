@@ -9,12 +9,12 @@ import polars as pl
 from msgspec.structs import replace
 
 from pellucid.errors import setting
-from pellucid.network.heads import UNLABELLED, Classes
+from pellucid.network.heads import UNKNOWN, UNLABELLED, Classes
 from pellucid.network.layers import Array
 from pellucid.network.model import Model
 from pellucid.network.overlap import training_overlap
 from pellucid.network.record import Score
-from pellucid.network.schema.batches import batches, classify
+from pellucid.network.schema.batches import Batch, batches, classify
 from pellucid.network.scoring import MOST_CELLS, Predictions
 from pellucid.tables.options import Reading
 from pellucid.tables.spool import rows_that_fit
@@ -30,8 +30,8 @@ def score_file(
     """The score is held-out unless the model recognises the file's first rows."""
     scorer, lacking = model.head.scorer(), 0
     first: list[tuple[Array, Array]] = []  # values and truth, of as many rows as memory holds
-    for batch in batches(model, path, reading, labelled=True):
-        X, truth = batch.table, np.asarray(batch.truth)
+    for batch, truth in _labelled_batches(model, path, reading):
+        X = batch.table
         known = labelled(truth)
         empty = batch.X.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
         lacking += int((~known & ~empty).sum())
@@ -51,6 +51,19 @@ def score_file(
     return replace(score, basis="in-sample") if trained > 0.5 else score
 
 
+def _labelled_batches(model: Model, path: Path, reading: Reading) -> Iterator[tuple[Batch, Array]]:
+    """To a novelty model, any label but its healthy one is a fault. If it has none, no row is."""
+    if model.task != "novelty":
+        return ((x, np.asarray(x.truth)) for x in batches(model, path, reading, labelled=True))
+    if (healthy := model.record.settings.get("healthy")) is None:
+        return ((x, np.zeros(len(x.X), np.intp)) for x in batches(model, path, reading))
+    model = replace(model, head=replace(model.classes, labels=(str(healthy), f"not {healthy}")))
+    return (
+        (x, np.where(x.truth == UNKNOWN, 1, np.asarray(x.truth)))
+        for x in batches(model, path, reading, labelled=True)
+    )
+
+
 def labelled(truth: Array) -> Array:
     """Which rows of a file's batch have a label, even one that the model lacks."""
     return np.asarray(truth != UNLABELLED if truth.ndim == 1 else np.isfinite(truth).all(1))
@@ -63,13 +76,22 @@ def predictions(
     step = MOST_CELLS // model.head.width
     for start in range(0, len(truth), step):
         rows, own = X[start : start + step], truth[start : start + step]
-        if isinstance(model.head, Classes):
+        if model.task == "novelty":
+            said = alarms(model, rows, own, jobs)
+        elif isinstance(model.head, Classes):
             said = Predictions(own, *classify(model, rows, jobs))
         else:
             said = Predictions(own, model.predict(rows, jobs).reshape(own.shape))
         if statuses and model.guard:
             said = said._replace(flagged=model.status(rows, jobs) != "ok")
         yield said
+
+
+def alarms(model: Model, X: Any, truth: Array, jobs: int | None = None) -> Predictions:
+    """A novelty model's answers. Its novelty, squeezed into 0 to 1, ranks the rows."""
+    novelty = model.novelty(X, jobs).clip(0, 1e15)
+    ranks = np.column_stack([1 / (1 + novelty), novelty / (1 + novelty)])
+    return Predictions(truth, (novelty > 1).astype(np.intp), ranks)
 
 
 def figure(score: Score, value: float) -> str:
@@ -90,6 +112,9 @@ def shown(score: Score) -> str:
 
 def cautions(score: Score, moved: bool) -> list[str]:
     """What a reader could miss among the figures. `moved` says that a cut-off was chosen."""
+    if score.baseline is None:  # a novelty model
+        blind = score.auc is not None and not score.ranks_rows
+        return ["The novelty does not clearly tell faults from healthy rows."] if blind else []
     if score.basis == "in-sample" or score.beats_baseline or (moved and score.ranks_rows):
         return []
     if score.learnt_nothing:

@@ -9,7 +9,7 @@ import numpy as np
 
 from pellucid.network.graph import Network
 from pellucid.network.layers import Array, Part, require
-from pellucid.network.scoring import ClassScorer, Predictions, QuantityScorer
+from pellucid.network.scoring import ClassScorer, NoveltyScorer, Predictions, QuantityScorer
 
 Task: TypeAlias = Literal["classification", "regression", "novelty"]
 
@@ -99,7 +99,7 @@ class Classes(Part, frozen=True, dict=True, tag="classes"):
         return Predictions(truth, scores.argmax(1), self.probabilities(scores))
 
     def scorer(self) -> ClassScorer:
-        return ClassScorer(self.width)
+        return (NoveltyScorer if self.task == "novelty" else ClassScorer)(self.width)
 
 
 class Intervals(Part, frozen=True):

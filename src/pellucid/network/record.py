@@ -61,6 +61,9 @@ class Score(_Entry, frozen=True):
     flagged: int | None = None  # the rows whose status is not "ok", if statuses were taken
     caught: tuple[int, ...] = ()  # for each true class, its misses among those rows
     units: int | None = None  # the groups or stretches that the intervals count, if not rows
+    alarms: tuple[
+        tuple[str, int, int], ...
+    ] = ()  # of a novelty model: a label, its rows, its alarms
     stand_ins: int | None = None  # the other networks that gave it; 0 if the saved one did
 
     @property

@@ -158,6 +158,14 @@ def _is_pure(units: Array, truth: Array) -> bool:
     return bool((truth[first][unit] == truth).all())
 
 
+class NoveltyScorer(ClassScorer):
+    """Its probabilities only rank the rows, and no majority is a fair baseline."""
+
+    def _figures(self, sample: Predictions, inflation: float) -> dict[str, Any]:
+        blank = {"baseline": None, "log_loss": None, "reliability": ()}
+        return super()._figures(sample, inflation) | blank
+
+
 class QuantityScorer(Scorer):
     """R², averaged over the targets."""
 

@@ -56,7 +56,7 @@ def identifying_shares(
         response = _standardised(truth)
     total, shares = response.var(0).sum(), np.zeros(values.shape[1])
     whole = ~(values[:_MOST_ROWS] % 1 > 0).any(0)
-    for j in np.flatnonzero(whole & (total > 0)):
+    for j in np.flatnonzero(whole & (total > 0)).tolist():
         _, codes, sizes = np.unique(values[:, j], return_inverse=True, return_counts=True)
         if not _FEWEST_SUBJECTS <= len(sizes) <= len(codes) / 2:
             continue
