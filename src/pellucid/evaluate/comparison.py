@@ -38,6 +38,7 @@ from pellucid.text import aligned, percent
 
 _TIMED_ROWS = (500, 10_000)  # the second only if the first was quick
 _QUICK_SECONDS = 0.1
+_CHOOSERS = ("auto",)  # methods that only pick one of the others
 _MOST_WHOLE_CLASSES = 20  # whole numbers with more distinct values are taken for a quantity
 
 
@@ -230,7 +231,7 @@ def compare_examples(
         )
     if seconds := arguments.get("max_seconds"):
         arguments = arguments | {"max_seconds": seconds / (2 if test else 1 + len(plan.splits))}
-    methods = methods or [name for name in METHODS[task] if name != "auto"]
+    methods = methods or [name for name in METHODS[task] if name not in _CHOOSERS]
     own = {name: make_estimator(name, task, **arguments) for name in methods}
     results: list[Result] = []
     failures: dict[str, str] = {}

@@ -12,7 +12,7 @@ from pellucid.evaluate.checks import side_scores
 from pellucid.evaluate.cluster import connected
 from pellucid.evaluate.examples import Examples, read_examples
 from pellucid.evaluate.folds import Announce
-from pellucid.evaluate.held_out import Run, plan_for
+from pellucid.evaluate.held_out import Assessment, plan_for
 from pellucid.evaluate.scores import score_file
 from pellucid.evaluate.streamed import fit_streamed
 from pellucid.network.model import Model
@@ -77,14 +77,14 @@ def train(
     estimator.set_params(verbose=lambda line: show(f"{stage[-1]}, {line}"))
     spooled = next((x for x in (table.parts if table else ()) if isinstance(x, Path)), None)
     with connected(scheduler, spooled):
-        run = Run(estimator, examples, plan, stage.append)
+        assessment = Assessment(estimator, examples, plan, stage.append)
         if table and table.large:
             score = fit_streamed(estimator, table, examples, plan, bool(scheduler))
         elif plan.splits:
-            outcome, sides, notes = run.score(statuses=True)
-            estimator = run.fit(outcome, sides, notes, on_dask=bool(scheduler))
+            outcome, sides, notes = assessment.score(statuses=True)
+            estimator = assessment.fit(outcome, sides, notes, on_dask=bool(scheduler))
         else:
-            estimator = run.fit(on_dask=bool(scheduler))
+            estimator = assessment.fit(on_dask=bool(scheduler))
     model = stamp(estimator.model_, training)
     if test:
         with blaming(test):

@@ -112,9 +112,9 @@ def held_out_score(
     plan = plan_for(estimator, examples, ordered)
     if not plan.splits:
         raise ValueError("The table has too few distinct rows to hold any out for a score.")
-    run = Run(estimator, examples, plan)
-    outcome, sides, notes = run.score(statuses=refit or bool(run.wanted))
-    fitted = run.fit(outcome, sides, notes) if refit or run.wanted else None
+    assessment = Assessment(estimator, examples, plan)
+    outcome, sides, notes = assessment.score(statuses=refit or bool(assessment.wanted))
+    fitted = assessment.fit(outcome, sides, notes) if refit or assessment.wanted else None
     score = outcome.score
     if isinstance(fitted, Estimator):
         score, notes = fitted.model_.record.score or score, fitted.model_.record.notes
@@ -132,7 +132,7 @@ def plan_for(estimator: Any, examples: Examples, ordered: bool | None) -> Plan:
     return plan_holdout(examples, ordered, seed if isinstance(seed, int) else 0, every_fold)
 
 
-class Run:
+class Assessment:
     """Scoring, and then a fit on all rows. Under a time limit, scoring gets up to half of it."""
 
     def __init__(

@@ -11,7 +11,7 @@ from pellucid.errors import setting
 from pellucid.evaluate.examples import numbered, read_examples, take
 from pellucid.evaluate.fitting import TEST_FILE, TOO_FEW, Fitted, blaming, stamp
 from pellucid.evaluate.folds import Announce, fit_on
-from pellucid.evaluate.held_out import Run, plan_for
+from pellucid.evaluate.held_out import Assessment, plan_for
 from pellucid.evaluate.plan import Plan
 from pellucid.evaluate.scores import alarms, score_file
 from pellucid.learn.signals.splits import WHOLE_RECORDINGS
@@ -48,10 +48,10 @@ def train_novelty(
     y = None if label is None else training.y[own]
     examples = read_examples(take(X, own), y, "novelty", False if groups is None else groups[own])
     plan = plan_for(estimator, examples, ordered)
-    run, score = Run(estimator, examples, plan, show), None
+    assessment, score = Assessment(estimator, examples, plan, show), None
     if plan.splits and not test:
-        score = _held_out(run, training, faulty)
-    fitted = run.fit()
+        score = _held_out(assessment, training, faulty)
+    fitted = assessment.fit()
 
     model = stamp(fitted.model_, training)
     settings = model.record.settings
@@ -81,9 +81,9 @@ def _label(training: Training | Recordings, given: str) -> Any:
     return labels[k]
 
 
-def _held_out(run: Run, training: Training | Recordings, faulty: Array) -> Score:
+def _held_out(assessment: Assessment, training: Training | Recordings, faulty: Array) -> Score:
     """Each stand-in answers its own held-out healthy rows, and a share of the others."""
-    examples, plan = run.examples, run.plan
+    examples, plan = assessment.examples, assessment.plan
     healthy, faults = np.flatnonzero(~faulty), np.flatnonzero(faulty)
     units = _units(training, plan, faulty)
     fold = (faults if units is None else units[faults]) % len(plan.splits)
@@ -92,8 +92,8 @@ def _held_out(run: Run, training: Training | Recordings, faulty: Array) -> Score
             fold[np.isin(units[faults], units[healthy[held]])] = k
     parts, scored = [], []
     for k, (train, held) in enumerate(plan.splits):
-        run.announce(f"fold {k + 1} of {len(plan.splits)}")
-        model = fit_on(run.stand_in(), examples, plan, train).model_
+        assessment.announce(f"fold {k + 1} of {len(plan.splits)}")
+        model = fit_on(assessment.stand_in(), examples, plan, train).model_
         scored.append(rows := np.append(healthy[held], faults[fold == k]))
         parts.append(alarms(model, take(training.X, rows), faulty[rows].astype(np.intp)))
     rows = np.concatenate(scored)
@@ -113,7 +113,7 @@ def _units(training: Training | Recordings, plan: Plan, faulty: Array) -> Array 
     if training.groups is not None:
         return training.groups
     X = training.X
-    units = np.zeros(len(faulty), np.intp)
+    units: Array = np.zeros(len(faulty), np.intp)
     if isinstance(X, Windows) and X.recordings is not None:
         units = numbered(X.recordings)
         if plan.name.endswith(WHOLE_RECORDINGS):

@@ -31,9 +31,11 @@ def ranking_figures(
         own, risk = truth == k, np.ascontiguousarray(probabilities[:, k])
         auc, precision, placements = _ranked(own, risk)
         if place < _MOST_RISKS:
-            sizes = step * int(counts[k]), step * int(len(truth) - counts[k])
+            cutoffs, found, false = _curve(own, risk, step)
             bands = calibration(own, risk, ROUND_CUTOFFS, step)
-            risks.append(Risk(k, *sizes, auc, precision, *_curve(own, risk, step), bands))
+            risks.append(
+                Risk(k, found[-1], false[-1], auc, precision, cutoffs, found, false, bands)
+            )
         if k in averaged:
             aucs.append(auc)
             precisions.append(precision)

@@ -21,7 +21,7 @@ def calibrated(head: Classes, fit: Fit, data: Data, job: Job, factors: Array | N
     `factors` are those class weights. The correction starts from Bayes' rule, and then moves until
     each class's mean probability is its true share, on validation and training rows together.
     """
-    sharpness = best_sharpness(fit.scores, data.take(fit.rows))
+    sharpness = fit.sharpness * best_sharpness(fit.sharpness * fit.scores, data.take(fit.rows))
     if factors is None:
         return replace(head, sharpness=sharpness)
     weights = data.weights / factors[data.target]

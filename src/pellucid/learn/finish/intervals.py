@@ -65,7 +65,7 @@ def _candidates(model: Model, columns: Array) -> tuple[Input, ...]:
         elif len(present):
             shares = np.array(_COLUMN_KNOTS if j < count else _ANSWER_KNOTS)
             knots = np.sort(present)[(shares * len(present)).astype(np.intp)].astype(float)
-            knots = np.unique(np.float32(rounded(knots, knots[-1] - knots[0])))
+            knots = np.unique(np.array(rounded(knots, knots[-1] - knots[0]), np.float32))
             middle = knots[len(knots) // 2]
             inputs += [Curve(j, x, (0, 1), x[1] <= middle) for x in pairwise(knots.tolist())]
     return tuple(inputs)

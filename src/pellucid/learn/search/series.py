@@ -41,7 +41,7 @@ def is_series(
     `values` are (n, columns), with NaN for gaps. In regression, `classes` are all zero, and the
     rows may be sorted by the `quantities` (n, targets).
     """
-    long_runs = 0 < np.count_nonzero(np.diff(classes)) < len(classes) / _LONG
+    long_runs = 0 < int(np.count_nonzero(np.diff(classes))) < len(classes) / _LONG
     rows = _runs_of_rows(*values.shape)
     rows = rows[np.argsort(classes[rows], kind="stable")]
     table = values[rows] if quantities is None else np.hstack([values[rows], quantities[rows]])
@@ -102,7 +102,7 @@ def _sort_keys(table: Array, strata: Array, names: Sequence[str]) -> tuple[Array
             return keys, np.append(True, ~tied)
         first = not keys.any()
         keys |= ordered
-        for j in np.flatnonzero(ordered):
+        for j in np.flatnonzero(ordered).tolist():
             named = j < len(names) and _CLOCK.search(names[j].lower())
             if not named and not (first and _ticks(steps[strata[1:] == strata[:-1], j])):
                 tied &= steps[:, j] == 0
@@ -133,7 +133,7 @@ def _closer(ranks: Array, strata: Array, far: int, anywhere: bool = False) -> fl
     It is a half unless chance could hardly have given more.
     """
     sizes = np.bincount(strata)
-    far = min(far, len(ranks) // (8 * np.count_nonzero(sizes)))
+    far = min(far, len(ranks) // (8 * int(np.count_nonzero(sizes))))
     if far < 3:
         return 0.5
     rows = np.flatnonzero(strata[:-far] == strata[far:])
