@@ -78,7 +78,7 @@ def awkward(runs, _):
     print(f"{short} of {2 * runs} awkward tables fell more than 5 points below their interval")
 
 
-def halves(path, seed=0):
+def halves(path, seed=1):
     table = pl.read_parquet(path).sample(fraction=1, shuffle=True, seed=seed)
     if path.parent.name == "regression":
         table = table.with_columns(pl.col("target").cast(pl.Float64))

@@ -11,7 +11,7 @@ from sklearn.base import clone, is_classifier, is_regressor
 from pellucid.estimators.base import Estimator
 from pellucid.estimators.targets import read_decision
 from pellucid.evaluate.checks import side_scores
-from pellucid.evaluate.examples import Examples, read_examples, take
+from pellucid.evaluate.examples import Examples, read_examples
 from pellucid.evaluate.folds import Announce, Outcome, cross_score, fit_on
 from pellucid.evaluate.plan import Plan, plan_holdout
 from pellucid.evaluate.scores import cautions
@@ -210,8 +210,8 @@ class Assessment:
                 replace(model, record=replace(model.record, notes=tuple(notes))), data
             )
         if isinstance(head, Quantities) and head.intervals is None:
-            values = model.values(take(self.examples.X, outcome.rows))
-            intervals = fit_intervals(model, values, said.answers, said.truth)
+            values, truth = model.values(self.examples.X), self.examples.truth
+            intervals = fit_intervals(model, values, truth, outcome.rows, said.answers)
             model = replace(model, head=replace(head, intervals=intervals))
         return replace(model, record=replace(model.record, score=score))
 

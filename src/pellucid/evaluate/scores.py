@@ -118,7 +118,7 @@ def cautions(score: Score, moved: bool) -> list[str]:
     if score.basis == "in-sample" or score.beats_baseline or (moved and score.ranks_rows):
         return []
     if score.learnt_nothing:
-        return ["The model learnt nothing: it is no better than the baseline, beyond chance."]
+        return ["The model learnt nothing: to within chance, it is no better than the baseline."]
     if score.gain(score.value) < _PROMISING and score.ranks_rows:
         return [
             "Accuracy is not clearly above the baseline, but the probabilities do rank the rows. "

@@ -102,9 +102,12 @@ def _regressor(model: Model, head: Quantities, data: Data, fit: Fit) -> tuple[Mo
     lowest = data.target.min(0) * scales + offsets
     never_negative = np.flatnonzero(lowest >= -_ROUNDING * np.abs(offsets))
     head = replace(head, never_negative=tuple(never_negative.tolist()), intervals=None)
-    said = head.predictions(fit.scores, data.target[fit.rows] * scales + offsets)
+    truth = data.target * scales + offsets
+    said = head.predictions(fit.scores, truth[fit.rows])
     if fit.split:
-        intervals = fit_intervals(model, data.values[fit.rows], said.answers, said.truth)
+        intervals = fit_intervals(
+            replace(model, head=head), data.values, truth, fit.rows, said.answers
+        )
         head = replace(head, intervals=intervals)
     return replace(model, head=head), said
 

@@ -23,28 +23,38 @@ _MOST_ROWS, _MOST_COLUMNS, _MOST_TERMS = 5000, 32, 10
 _FOLDS = 4
 _LEAST = 0.25  # the least spread, as a share of the mean error
 _WORTH = 8.0  # a term must explain this many rows' worth of variance
-_JUDGED_AT = 0.9  # the level at which a varying spread must beat a constant one
+# The narrowest intervals vary less than the errors do, so the spread is blended with a constant.
+_SHARES = (0.4, 0.7, 1.0)
+_JUDGED_AT = (0.85, 0.875, 0.9, 0.925, 0.95)  # the levels whose widths choose among those shares
 
 
-def fit_intervals(model: Model, values: Array, said: Array, truth: Array) -> Intervals | None:
-    """From held-out rows' values, and the answers and truth (n, targets) in the targets' units."""
-    head = model.head
+def fit_intervals(
+    model: Model, values: Array, truth: Array, held: Array, said: Array
+) -> Intervals | None:
+    """From every row's values and truth (n, targets), and what was `said` of the `held` rows.
+
+    The model's own errors on the other rows help to shape the spread, but not to size it.
+    """
+    head, rng = model.head, np.random.default_rng(0)
     assert isinstance(head, Quantities)
-    rows = np.random.default_rng(0).permutation(len(values))[:_MOST_ROWS]
-    ranks = np.ceil((len(rows) + 1) * _LEVELS - 1e-9).astype(np.intp)
-    levels, ranks = _LEVELS[ranks <= len(rows)], ranks[ranks <= len(rows)]
+    kept = rng.permutation(len(held))[:_MOST_ROWS]
+    ranks = np.ceil((len(kept) + 1) * _LEVELS - 1e-9).astype(np.intp)
+    levels, ranks = _LEVELS[ranks <= len(kept)], ranks[ranks <= len(kept)]
     if not len(levels):
         return None
+    others = rng.permutation(np.delete(np.arange(len(values)), held))[: _MOST_ROWS - len(kept)]
+    own = head.decode(model.network.outputs(values[others])).reshape(-1, head.width)
+    rows, said = np.append(held[kept], others), np.vstack([said[kept], own])
     scales = np.where(head.scales, head.scales, 1)
-    columns = np.hstack([values[rows], (said[rows] - head.offsets) / scales], dtype=np.float32)
+    columns = np.hstack([values[rows], (said - head.offsets) / scales], dtype=np.float32)
     inputs = _candidates(model, columns)
     terms = Network(columns.shape[1], inputs, ()).outputs(columns)
     terms = np.column_stack([np.ones(len(rows)), terms])
 
     weights, multiples = np.zeros((head.width, terms.shape[1])), []
-    for k, errors in enumerate(np.abs(truth[rows] - said[rows]).T):
-        weights[k], spreads = _spread(terms, errors / scales[k])
-        multiples.append(tuple(np.sort(errors / spreads)[ranks - 1].tolist()))
+    for k, errors in enumerate(np.abs(truth[rows] - said).T):
+        weights[k], spreads = _spread(terms, errors / scales[k], len(kept))
+        multiples.append(tuple(np.sort(errors[: len(kept)] / spreads)[ranks - 1].tolist()))
     used = np.flatnonzero(weights[:, 1:].any(0)).tolist() or [0]
     dense = Dense(weights[:, 1:][:, used], weights[:, 0])
     spread = Network(columns.shape[1], tuple(inputs[j] for j in used), (dense,))
@@ -71,19 +81,26 @@ def _candidates(model: Model, columns: Array) -> tuple[Input, ...]:
     return tuple(inputs)
 
 
-def _spread(terms: Array, errors: Array) -> tuple[Array, Array]:
-    """The terms' weights, and each row's spread from a fit on the other folds."""
-    constant = np.eye(terms.shape[1])[0], np.ones(len(errors))
-    sizes = errors.clip(max=np.quantile(errors, 0.98))
-    if not sizes.any():
-        return constant
-    table = np.column_stack([terms, sizes / sizes.mean()])
-    parts = [table[f::_FOLDS].T @ table[f::_FOLDS] for f in range(_FOLDS)]
-    whole, spreads = np.sum(parts, 0), np.empty(len(errors))
-    for f, part in enumerate(parts):
-        spreads[f::_FOLDS] = (terms[f::_FOLDS] @ _stepwise(whole - part)).clip(_LEAST)
-    width = np.quantile(errors / spreads, _JUDGED_AT) * spreads.mean()
-    return (_stepwise(whole), spreads) if width < np.quantile(errors, _JUDGED_AT) else constant
+def _spread(terms: Array, errors: Array, n_held: int) -> tuple[Array, Array]:
+    """The terms' weights, and the spread of each of the first rows from a fit without it."""
+    constant, sizes = np.eye(terms.shape[1])[0], errors.clip(max=np.quantile(errors, 0.98))
+    for part in np.split(sizes, [n_held]):
+        part /= part.mean() if part.any() else 1
+    table = np.column_stack([terms, sizes])
+    whole, spreads = table.T @ table, np.empty(n_held)
+    for f in range(_FOLDS):
+        fold = table[f:n_held:_FOLDS]
+        spreads[f::_FOLDS] = fold[:, :-1] @ _stepwise(whole - fold.T @ fold)
+
+    def blended(share: float) -> Array:
+        return np.asarray(1 - share + share * spreads).clip(_LEAST)
+
+    def width(share: float) -> float:
+        multiples = np.quantile(errors[:n_held] / blended(share), _JUDGED_AT)
+        return float(multiples.mean() * blended(share).mean())
+
+    share = min(_SHARES, key=width)
+    return (1 - share) * constant + share * _stepwise(whole), blended(share)
 
 
 def _stepwise(gram: Array) -> Array:
