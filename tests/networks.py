@@ -4,7 +4,7 @@ import numpy as np
 from msgspec.structs import replace
 from reference import KINDS, random_model
 
-from pellucid.network.coding import GAP, Curve, Flag
+from pellucid.network.coding import GAP, Curve, Flag, Lookup, Step
 from pellucid.network.graph import Network
 from pellucid.network.heads import Classes, Intervals, Quantities
 from pellucid.network.layers import Activation, Dense, Distance, GroupMinimum
@@ -109,6 +109,43 @@ def thresholds():
 def constant():
     head = Quantities(("y",), (5.0,), (2.0,))
     return model_of([Column("a")], [line(0)], Dense([[0.0]], [0.25]), head=head)
+
+
+def any_shape(seed):
+    """Any mix of inputs, widths, sparsity and precision, so that loops take every form."""
+    rng = np.random.default_rng(seed)
+    n_in, bits = int(rng.choice([1, 2, 3, 5, 8, 9, 13, 17, 33])), int(rng.choice([8, 8, 16, 32]))
+    columns = [Column("kind", "category", ("a", "b", "c"))]
+    columns += [Column(f"x{j}", markers=(-9.0,) * (seed % 3 == 0)) for j in range(n_in)]
+
+    def numbers(*shape, low=-1.0):
+        return snap(rng.uniform(low, 1, shape), bits)
+
+    def coded(j):
+        knots = np.unique([-1, 1, *numbers(int(rng.integers(12)))])
+        curve = Curve(j, tuple(knots), tuple(np.sort(numbers(len(knots)))), 0)
+        others = (
+            Flag(0, j % 4 - 1),
+            Step(j, 0.25, j % 2 == 0, j % 3 == 0),
+            Lookup(0, tuple(numbers(3)), 0),
+        )
+        return curve if rng.random() < 0.7 else others[rng.integers(3)]
+
+    def linked(matrix):
+        return matrix * (rng.random(matrix.shape) < rng.choice([1, 1, 0.6, 0.3, 0.08]))
+
+    inputs, layers, width = [coded(j + 1) for j in range(n_in)], [], n_in
+    if rng.random() < 0.5:
+        width = int(rng.integers(1, 20))
+        layers.append(Dense(linked(numbers(width, n_in)), numbers(width)))
+    relevances = linked(numbers(12, width, low=0))[: 1 if rng.random() < 0.2 else 12]
+    layers.append(
+        Distance(numbers(12, width), relevances, numbers(12, low=0.2), numbers(12, low=0))
+    )
+    if rng.random() < 0.7:
+        return model_of(columns, inputs, *layers, GroupMinimum((5, 1, 6)))
+    last = Dense(linked(numbers(3, 12)), np.zeros(3))
+    return model_of(columns, inputs, *layers, Activation("gaussian"), last)
 
 
 def with_intervals(model):

@@ -8,7 +8,7 @@ import pytest
 import reference
 from integer_models import EDGES
 from networks import MODELS as SHAPES
-from networks import TEXTS, with_intervals
+from networks import TEXTS, any_shape, with_intervals
 from numpy.testing import assert_allclose, assert_array_equal
 from toolchains import STRICT, need, shell
 
@@ -37,6 +37,14 @@ def test_runs_like_python_with_no_overflow(folder, name, kind, monkeypatch):
     monkeypatch.setenv("CC", f"gcc {checks} {' '.join(STRICT)}")
     (verdict,) = export.verify(folder / f"{name}_{kind}")
     assert verdict.problems == []
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_loops_of_every_form_run_like_python(tmp_path, seed, monkeypatch):
+    need("gcc")
+    monkeypatch.setenv("CC", f"gcc -ffast-math {' '.join(STRICT)}")
+    (to_c_int if seed % 2 else to_c)(any_shape(seed)).write(tmp_path)
+    assert export.verify(tmp_path)[0].problems == []
 
 
 @pytest.mark.parametrize(
