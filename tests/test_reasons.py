@@ -1,3 +1,4 @@
+import doctest
 from itertools import permutations
 
 import numpy as np
@@ -222,3 +223,10 @@ def test_max_features_keeps_the_columns_that_matter(estimator):
     ranked = explain.importance(model, X, y)
     assert [x.used for x in ranked] == [True] * 2 + [False] * 7
     assert ranked[1].score_drop > 0.2
+
+
+@pytest.mark.parametrize("name", explain.__all__)
+def test_the_example_in_each_docstring_runs(name):
+    example = doctest.DocTestParser().get_doctest(getattr(explain, name).__doc__, {}, name, name, 0)
+    result = doctest.DocTestRunner().run(example)
+    assert result.attempted and not result.failed

@@ -120,6 +120,13 @@ def test_new_rows_mixed_with_training_rows_are_not_held_out():
     assert evidence.gather(fitted(NOISE), old[:100], old_y[:100]).standing == "unchecked"
 
 
+def test_new_rows_that_only_repeat_each_other_are_not_called_training_rows():
+    X = np.random.default_rng(0).integers(0, 3, (500, 2))
+    model = fit("PrototypeClassifier", X[:300], X[:300, 0] > 0)
+    assert evidence.gather(model, X[300:], X[300:, 0] > 0).standing == "unknown"
+    assert evidence.gather(model, X[:300], X[:300, 0] > 0).standing == "training"
+
+
 def test_a_model_that_cannot_recognise_its_rows_claims_nothing():
     X, y, _ = on_new_rows()
     page = Page(make_report(unsketched(fitted(NOISE)), X[:100], y[:100]))

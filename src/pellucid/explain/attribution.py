@@ -48,9 +48,11 @@ class Reasons:
 
     Examples
     --------
-    >>> why = reasons(model, X)
-    >>> model.features[why.contributions[0].argmax()]
-    'torque'
+    >>> from pellucid import PrototypeClassifier, explain
+    >>> X, y = [[x, x % 3] for x in range(100)], ["ok"] * 70 + ["hot"] * 30
+    >>> model = PrototypeClassifier().fit(X, y)
+    >>> explain.reasons(model, X).contributions.shape
+    (100, 2)
     """
 
     method: str
@@ -78,8 +80,11 @@ def clusters(model: Any, X: Any) -> Array:
 
     Examples
     --------
-    >>> clusters(model, X[:3])
-    array([6, 6, 3])
+    >>> from pellucid import PrototypeClassifier, explain
+    >>> X, y = [[x, x % 3] for x in range(100)], ["ok"] * 70 + ["hot"] * 30
+    >>> model = PrototypeClassifier().fit(X, y)
+    >>> explain.clusters(model, X).shape
+    (100,)
     """
     model = as_model(model)
     if not distance_depth(model.network):
@@ -103,9 +108,12 @@ def reasons(model: Any, X: Any, target: int | str = 0) -> Reasons:
 
     Examples
     --------
-    >>> why = reasons(model, X)
-    >>> dict(zip(model.features, why.contributions[0].round(1).tolist()))
-    {'torque': -0.7, 'speed': 5.4, 'temperature': 9.2, 'grade': 0.2}
+    >>> from pellucid import PrototypeClassifier, explain
+    >>> X, y = [[x, x % 3] for x in range(100)], ["ok"] * 70 + ["hot"] * 30
+    >>> model = PrototypeClassifier().fit(X, y)
+    >>> why = explain.reasons(model, [[95, 1]])
+    >>> why.prediction.tolist(), int(why.contributions[0].argmax())
+    (['hot'], 0)
     """
     model = as_model(model)
     return Explainer(model, target).reasons(model.values(X))

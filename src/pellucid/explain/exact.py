@@ -74,8 +74,11 @@ def exact_procedure(model: Any) -> dict[str, Any]:
 
     Examples
     --------
-    >>> exact_procedure(model)["outputs"]
-    [{'step': 'score0', 'class': 'failure'}, {'step': 'score1', 'class': 'ok'}]
+    >>> from pellucid import PrototypeClassifier, explain
+    >>> X, y = [[x, x % 3] for x in range(100)], ["ok"] * 70 + ["hot"] * 30
+    >>> model = PrototypeClassifier().fit(X, y)
+    >>> explain.exact_procedure(model)["outputs"]
+    [{'step': 'score0', 'class': 'hot'}, {'step': 'score1', 'class': 'ok'}]
     """
     model = as_model(model)
     steps = [_coding(coded, model.columns[coded.column]) for coded in model.network.inputs]
@@ -190,9 +193,12 @@ def exact_program(model: Any) -> str:
 
     Examples
     --------
-    >>> exec(exact_program(model))
-    >>> decide({"torque": 61.5, "speed": 1425, "temperature": 71.4, "grade": "L"})
-    'failure'
+    >>> from pellucid import PrototypeClassifier, explain
+    >>> X, y = [[x, x % 3] for x in range(100)], ["ok"] * 70 + ["hot"] * 30
+    >>> model = PrototypeClassifier().fit(X, y)
+    >>> exec(explain.exact_program(model))
+    >>> decide({"x0": 95, "x1": 1})
+    'hot'
     """
     model = as_model(model)
     procedure = exact_procedure(model)

@@ -36,8 +36,11 @@ class Counterfactual:
 
     Examples
     --------
-    >>> counterfactuals(model, X[:1])[0].changes
-    {'speed': (1425.0, 1481.0)}
+    >>> from pellucid import PrototypeClassifier, explain
+    >>> X, y = [[x, x % 3] for x in range(100)], ["ok"] * 70 + ["hot"] * 30
+    >>> model = PrototypeClassifier().fit(X, y)
+    >>> list(explain.counterfactuals(model, [[60, 1]])[0].changes)
+    ['x0']
     """
 
     changes: dict[str, tuple[Any, Any]]
@@ -62,8 +65,11 @@ def counterfactuals(model: Any, X: Any) -> list[Counterfactual | None]:
 
     Examples
     --------
-    >>> counterfactuals(model, X[:1])
-    [Counterfactual(changes={'speed': (1425.0, 1481.0)}, prediction='ok')]
+    >>> from pellucid import PrototypeClassifier, explain
+    >>> X, y = [[x, x % 3] for x in range(100)], ["ok"] * 70 + ["hot"] * 30
+    >>> model = PrototypeClassifier().fit(X, y)
+    >>> explain.counterfactuals(model, [[60, 1]])[0].prediction
+    'hot'
     """
     model = as_model(model)
     return list(map(FlipSearch(model).flip, model.values(X)))

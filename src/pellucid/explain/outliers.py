@@ -26,8 +26,10 @@ class Blame:
 
     Examples
     --------
-    >>> blame(detector, X).most_to_blame(0, 2)
-    {'kurtosis of acc_z': 3.1, 'power of acc_z at 94 to 106 Hz': 0.8}
+    >>> from pellucid import NoveltyDetector, explain
+    >>> detector = NoveltyDetector().fit([[x % 7, x % 11] for x in range(300)])
+    >>> list(explain.blame(detector, [[3, 50]]).most_to_blame(0, 1))
+    ['x1']
     """
 
     novelty: Array
@@ -56,9 +58,10 @@ def blame(model: Any, X: Any) -> Blame:
 
     Examples
     --------
-    >>> found = blame(NoveltyDetector().fit(healthy), X)
-    >>> found.most_to_blame(found.novelty.argmax(), 1)
-    {'temperature': 6.4}
+    >>> from pellucid import NoveltyDetector, explain
+    >>> detector = NoveltyDetector().fit([[x % 7, x % 11] for x in range(300)])
+    >>> (explain.blame(detector, [[3, 5], [3, 50]]).novelty > 1).tolist()
+    [False, True]
     """
     model = as_model(model)
     return blame_values(model, model.values(X))

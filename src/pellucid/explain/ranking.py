@@ -35,8 +35,11 @@ class Importance:
 
     Examples
     --------
-    >>> importance(model, X, y)[0].column
-    'torque'
+    >>> from pellucid import PrototypeClassifier, explain
+    >>> X, y = [[x, x % 3] for x in range(100)], ["ok"] * 70 + ["hot"] * 30
+    >>> model = PrototypeClassifier().fit(X, y)
+    >>> explain.importance(model, X, y)[0].score_drop > 0.2
+    True
     """
 
     column: str
@@ -62,8 +65,11 @@ def importance(model: Any, X: Any, y: Any = None) -> list[Importance]:
 
     Examples
     --------
-    >>> {x.column: round(x.share, 2) for x in importance(model, X)}
-    {'torque': 0.41, 'speed': 0.27, 'temperature': 0.2, 'grade': 0.12}
+    >>> from pellucid import PrototypeClassifier, explain
+    >>> X, y = [[x, x % 3] for x in range(100)], ["ok"] * 70 + ["hot"] * 30
+    >>> model = PrototypeClassifier().fit(X, y)
+    >>> [x.column for x in explain.importance(model, X)]
+    ['x0', 'x1']
     """
     model = as_model(model)
     values = model.values(X)

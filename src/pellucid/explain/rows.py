@@ -10,7 +10,7 @@ from pellucid.explain.attribution import Explainer, Reasons
 from pellucid.explain.flips import MOST_CHANGES, FlipSearch
 from pellucid.explain.outliers import blame_values
 from pellucid.explain.scorecard import best_cards, recorded_cards
-from pellucid.explain.wording import class_text, number, shown, usual_values
+from pellucid.explain.wording import class_text, healthy_values, number, shown
 from pellucid.network.cards import added_points, is_scorecard
 from pellucid.network.guard import STATUSES
 from pellucid.network.heads import Classes
@@ -158,8 +158,7 @@ class RowExplainer:
     def _blame_lines(self, entry: Entry, row: Entry, top: int) -> list[str]:
         model, table = self.model, []
         for name, cut in list(entry["blame"].items())[:top]:
-            j = model.features.index(name)
-            usual = usual_values(model.columns[j], model.summaries[j])[0] if model.summaries else ""
+            usual = healthy_values(model, model.features.index(name))
             table.append((name, shown(row[name], 4), usual and f"healthy: {usual}", f"{cut:,.2f}"))
         return aligned(table, left=3)
 

@@ -46,8 +46,11 @@ class ReadableRule:
 
     Examples
     --------
-    >>> rules(model).rules[0].text
-    'IF torque is above 53.6 AND grade is L THEN failure'
+    >>> from pellucid import PrototypeClassifier, explain
+    >>> X, y = [[x, x % 3] for x in range(100)], ["ok"] * 70 + ["hot"] * 30
+    >>> model = PrototypeClassifier().fit(X, y)
+    >>> explain.rules(model).rules[-1].text
+    'ELSE ok'
     """
 
     conditions: tuple[str, ...]
@@ -94,9 +97,11 @@ class RuleList:
 
     Examples
     --------
-    >>> print(rules(model))
-    IF torque is above 53.6 AND grade is L THEN failure
-    ELSE ok
+    >>> from pellucid import PrototypeClassifier, explain
+    >>> X, y = [[x, x % 3] for x in range(100)], ["ok"] * 70 + ["hot"] * 30
+    >>> model = PrototypeClassifier().fit(X, y)
+    >>> explain.rules(model).predict([[95, 1]]).tolist()
+    ['hot']
     """
 
     rules: tuple[ReadableRule, ...]
@@ -197,8 +202,11 @@ def has_rules(model: Any) -> bool:
 
     Examples
     --------
-    >>> has_rules(PerceptronClassifier().fit(X, y))
-    False
+    >>> from pellucid import PrototypeClassifier, explain
+    >>> X, y = [[x, x % 3] for x in range(100)], ["ok"] * 70 + ["hot"] * 30
+    >>> model = PrototypeClassifier().fit(X, y)
+    >>> explain.has_rules(model)
+    True
     """
     model = as_model(model)
     summarised = bool(model.record.rules) and isinstance(model.head, Classes)
@@ -223,8 +231,11 @@ def rules(model: Any, X: Any = None, y: Any = None) -> RuleList | CardList | Wat
 
     Examples
     --------
-    >>> print(rules(PrototypeClassifier().fit(X, y)))
-    IF torque is above 53.6 AND grade is L THEN failure
+    >>> from pellucid import PrototypeClassifier, explain
+    >>> X, y = [[x, x % 3] for x in range(100)], ["ok"] * 70 + ["hot"] * 30
+    >>> model = PrototypeClassifier().fit(X, y)
+    >>> print(explain.rules(model))  # doctest: +ELLIPSIS
+    IF x0 is above ... THEN hot
     ELSE ok
     """
     model = as_model(model)

@@ -64,8 +64,11 @@ class ReadableCard:
 
     Examples
     --------
-    >>> rules(scorecard).cards[0].lines[0]
-    ReadableLine(text='torque is above 53.5', points='+9')
+    >>> from pellucid import ScorecardClassifier, explain
+    >>> X, y = [[x, x % 3] for x in range(100)], ["ok"] * 70 + ["hot"] * 30
+    >>> model = ScorecardClassifier().fit(X, y)
+    >>> explain.rules(model).cards[0].title
+    'hot'
     """
 
     answer: Any
@@ -111,9 +114,11 @@ class CardList:
 
     Examples
     --------
-    >>> print(rules(scorecard, X, y))
-    >>> rules(scorecard).to_dict()["fills"]
-    {'torque': 40, 'grade': None}
+    >>> from pellucid import ScorecardClassifier, explain
+    >>> X, y = [[x, x % 3] for x in range(100)], ["ok"] * 70 + ["hot"] * 30
+    >>> model = ScorecardClassifier().fit(X, y)
+    >>> list(explain.rules(model).to_dict()["fills"])
+    ['x0']
     """
 
     cards: tuple[ReadableCard, ...]
@@ -150,7 +155,7 @@ class CardList:
             )
         used = [column for column in self.model.columns if column.name in fills]
         filled = [
-            f"{x.name} {str(fill > 0).lower() if x.kind == 'boolean' else _exact(fill)}"
+            f"{x.name} = {str(fill > 0).lower() if x.kind == 'boolean' else _exact(fill)}"
             for x in used
             if (fill := fills[x.name]) is not None
         ]
@@ -333,7 +338,8 @@ def _readable(model: Model, line: AnyLine) -> ReadableLine:
         unit = unit.scaleb(math.floor(math.log10(span)))
     points = _exact(Decimal(str(line.per_unit)) * unit, "+")
     high = with_unit(model, model.features.index(line.column), _exact(line.high))
-    text = f"{line.column} from {_exact(line.low)} to {high}"
+    name = f"{line.column}," if " " in line.column else line.column  # it may end in a range too
+    text = f"{name} from {_exact(line.low)} to {high}"
     return ReadableLine(text, f"{points} for each {_exact(unit)}")
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pellucid.explain.outliers import blame_values
-from pellucid.explain.wording import usual_values
+from pellucid.explain.wording import healthy_values
 from pellucid.network.layers import Array
 from pellucid.network.model import Model
 from pellucid.text import aligned, counted, escape_markdown, percent
@@ -32,8 +32,10 @@ class Watchlist:
 
     Examples
     --------
-    >>> rules(detector, X).columns[0]
-    Watched(column='temperature', healthy='61.5 to 88.4', alarms=12)
+    >>> from pellucid import NoveltyDetector, explain
+    >>> detector = NoveltyDetector().fit([[x % 7, x % 11] for x in range(300)])
+    >>> explain.rules(detector, [[3, 50]]).columns[0]
+    Watched(column='x1', healthy='0 to 10', alarms=1)
     """
 
     columns: tuple[Watched, ...]
@@ -87,9 +89,8 @@ def count_alarms(model: Model, batches: Iterable[tuple[Array, Array | None]]) ->
         blamed += np.bincount(found.cuts.argmax(1), minlength=len(blamed))
         rows += len(values)
 
-    def watched(j: int) -> Watched:
-        healthy = usual_values(model.columns[j], model.summaries[j])[0] if model.summaries else ""
-        return Watched(model.features[j], healthy, int(blamed[j]))
-
     order = sorted(model.network.used_columns, key=lambda j: -blamed[j])
-    return Watchlist(tuple(map(watched, order)), rows, int(blamed.sum()), model)
+    columns = tuple(
+        Watched(model.features[j], healthy_values(model, j), int(blamed[j])) for j in order
+    )
+    return Watchlist(columns, rows, int(blamed.sum()), model)

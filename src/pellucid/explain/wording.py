@@ -142,3 +142,11 @@ def usual_values(column: Column, summary: ColumnSummary) -> tuple[str, str]:
     ends = dict.fromkeys(rounded(x, high - low) for x in (low, high))
     joint = " or " if summary.binary else " to "
     return joint.join(ends), rounded(middle, high - low)
+
+
+def healthy_values(model: Model, j: int) -> str:
+    """The usual values of column j in training, with their unit."""
+    usual, median = (
+        usual_values(model.columns[j], model.summaries[j]) if model.summaries else ("", "")
+    )
+    return with_unit(model, j, usual) if median else usual

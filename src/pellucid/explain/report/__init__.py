@@ -21,7 +21,11 @@ class Report:
 
     Examples
     --------
-    >>> make_report(model, X, y).save("pump.html")
+    >>> from pellucid import PrototypeClassifier, explain
+    >>> X, y = [[x, x % 3] for x in range(100)], ["ok"] * 70 + ["hot"] * 30
+    >>> model = PrototypeClassifier().fit(X, y)
+    >>> explain.make_report(model, X, y).html[:15]
+    '<!doctype html>'
     """
 
     html: str = field(repr=False)
@@ -74,8 +78,11 @@ def make_report(
 
     Examples
     --------
-    >>> make_report(model, X_test, y_test).summary
-    'Model 6f1c0a9be2d4: held-out accuracy 97.2% on 900 rows, in 148 bytes.'
+    >>> from pellucid import PrototypeClassifier, explain
+    >>> X, y = [[x, x % 3] for x in range(100)], ["ok"] * 70 + ["hot"] * 30
+    >>> model = PrototypeClassifier().fit(X, y)
+    >>> explain.make_report(model, X, y).summary  # doctest: +ELLIPSIS
+    'Model ...: validation accuracy ... bytes.'
     """
     from pellucid.explain.report.evidence import gather
     from pellucid.explain.report.page import render

@@ -83,7 +83,7 @@ def novelty_cautions(model: Model, evidence: Evidence, score: Score | None) -> C
 
 
 def _basis(evidence: Evidence) -> Cautions:
-    score, share = evidence.score, evidence.overlap.share
+    score, share = evidence.score, evidence.overlap.share if evidence.standing == "training" else 0
     if evidence.standing == "unchecked":
         yield (
             "The score counts only if these rows are new to the model.",

@@ -13,7 +13,7 @@ import matplotlib.style
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgba
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from pellucid.explain.report.colours import ACCENT, DESIGNS, GREY, INK, RAMP, WARM
 from pellucid.explain.report.effects import Effect
@@ -310,5 +310,7 @@ def trend(positions: Array, novelty: Array, colours: Array) -> str:
     axes.scatter(positions + 1, novelty.clip(0.01), 9, colours, alpha=0.7, lw=0)
     axes.axhline(1, color=INK, **_DASHED)
     axes.yaxis.set_major_formatter(FuncFormatter(lambda x, _: number(x)))
+    narrow = novelty.max() < 300 * max(novelty.min(), 0.01)
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if narrow else (1,)))
     axes.yaxis.set_minor_locator(NullLocator())
     return _image(figure)

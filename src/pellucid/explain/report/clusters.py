@@ -31,7 +31,7 @@ class Trait(NamedTuple):
     span: tuple[float, float] | None  # of the middle half, as ranks among all rows
 
 
-class Profile(NamedTuple):
+class ClusterProfile(NamedTuple):
     cluster: int
     rows: int
     answer: float | None  # the class's index, or the median of the first target
@@ -64,27 +64,29 @@ def _standard_inputs(model: Model, values: Array) -> tuple[Array, Array]:
     return (coded - coded.mean(0)) / np.where(spreads > 1e-9, spreads, 1), owners
 
 
-def profiles(model: Model, rows: Rows, won: Array, shares: Array, fewest: int) -> list[Profile]:
+def profiles(
+    model: Model, rows: Rows, won: Array, shares: Array, fewest: int
+) -> list[ClusterProfile]:
     """Each class's largest cluster comes first, then each one's second largest, and so on."""
     inputs, owners = _standard_inputs(model, rows.values)
     first, classes = model.network.layers[0], cluster_classes(model.network)
     links = first.strengths > 0 if isinstance(first, Distance) else None
     ordered = np.sort(rows.values.T, axis=1)
 
-    def profile(k: int) -> Profile:
+    def profile(k: int) -> ClusterProfile:
         own = np.flatnonzero(won == k)
         answer = None if classes is None else int(classes[k])
         if not has_distinct(rows.values[own], fewest):
-            return Profile(k, len(own), answer)
+            return ClusterProfile(k, len(own), answer)
         linked = 1 if links is None else links[k]
         apart = np.bincount(owners, linked * inputs[own].mean(0) ** 2, len(shares))
         telling = np.sqrt(apart) * (np.sqrt(shares) + 0.02)
         best = [j for j in np.argsort(-telling)[:_TRAITS] if telling[j] > 0.1 * telling.max()]
         traits = tuple(_trait(model, j, rows.values[own, j], ordered[j]) for j in best)
         if not isinstance(model.head, Classes):
-            return Profile(k, len(own), float(np.median(rows.truth[own, 0])), None, traits)
+            return ClusterProfile(k, len(own), float(np.median(rows.truth[own, 0])), None, traits)
         answer = int(np.bincount(rows.answers[own]).argmax()) if answer is None else answer
-        return Profile(k, len(own), answer, int((rows.truth[own] == answer).sum()), traits)
+        return ClusterProfile(k, len(own), answer, int((rows.truth[own] == answer).sum()), traits)
 
     sizes = np.bincount(won, minlength=cluster_count(model))
     found = list(map(profile, np.argsort(-sizes, kind="stable")[:_MOST_PROFILES].tolist()))

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from pellucid.explain.report.privacy import has_distinct
 from pellucid.explain.truth import read_truth
 from pellucid.network.heads import UNKNOWN, UNLABELLED, Classes
 from pellucid.network.layers import Array
@@ -16,7 +17,7 @@ from pellucid.network.schema import cells
 from pellucid.network.signals.windows import Windows, as_windows, is_windows
 
 # "unchecked" rows are not the training table, but too few to tell from a part of it. Of "unknown"
-# rows the model can say nothing, since it has no sketch.
+# rows the model can say nothing, since it has no sketch or they repeat each other.
 Standing = Literal["new", "unchecked", "training", "unknown"]
 
 _MOST_CELLS = 2**25  # of inputs and outputs; a larger table is sampled
@@ -99,7 +100,7 @@ def gather(model: Model, X: Any, y: Any) -> Evidence:
         said = said._replace(units=table.recordings)
 
     overlap = training_overlap(model, values[labelled], truth[labelled])
-    standing = _standing(model, overlap)
+    standing = _standing(model, overlap, rows.values)
     scorer = head.scorer().add(said.take(labelled))
     own = scorer.score("held-out" if standing == "new" else "in-sample", "the rows given")
     counts = offered, len(table), len(table) - own.rows, own.rows - len(rows)
@@ -108,9 +109,11 @@ def gather(model: Model, X: Any, y: Any) -> Evidence:
     )
 
 
-def _standing(model: Model, overlap: Overlap) -> Standing:
+def _standing(model: Model, overlap: Overlap, values: Array) -> Standing:
     if overlap.share:
-        return "training"
+        # Where most rows repeat each other, new rows repeat the training rows too.
+        telling = len(values) == model.record.rows or has_distinct(values, len(values) // 2)
+        return "training" if telling else "unknown"
     if overlap.at_most < 1:
         return "new"
     return "unchecked" if model.record.seen else "unknown"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pellucid.explain.report.evidence import Rows
-from pellucid.explain.report.privacy import FEWEST_ROWS, has_distinct
+from pellucid.explain.report.privacy import FEWEST_ROWS
 from pellucid.explain.report.words import cell
 from pellucid.explain.scorecard import CardList
 from pellucid.network.cards import added_points
@@ -26,12 +26,10 @@ class Example(NamedTuple):
 def work_example(cards: CardList, rows: Rows) -> Example:
     """Its values are typical of the rows given the rarest answer, so that several lines apply."""
     model, sheet = cards.model, cards.sheet
-    head, values = model.head, rows.values[:0]
+    head = model.head
     groups = rows.answers if isinstance(head, Classes) else np.zeros(len(rows), np.intp)
-    for k in np.argsort(np.bincount(groups), kind="stable"):
-        if has_distinct(rows.values[groups == k], FEWEST_ROWS):
-            values = rows.values[groups == k]
-            break
+    sizes = np.bincount(groups)
+    values = rows.values[groups == np.where(sizes >= FEWEST_ROWS, sizes, np.inf).argmin()]
     row = np.full((1, len(model.columns)), np.nan, np.float32)
     for j in model.network.used_columns:
         row[0, j] = _typical(model, j, values[:, j])

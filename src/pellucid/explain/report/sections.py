@@ -12,7 +12,7 @@ from pellucid.explain.report.diagram import draw_network
 from pellucid.explain.report.effects import effect_of
 from pellucid.explain.report.evidence import Evidence, Rows
 from pellucid.explain.report.example import work_example
-from pellucid.explain.report.signals import Recordings, view_recordings
+from pellucid.explain.report.signals import SignalsView, view_recordings
 from pellucid.explain.rulebook import count_rules, has_rules
 from pellucid.explain.scorecard import count_cards
 from pellucid.explain.watchlist import count_alarms
@@ -110,7 +110,9 @@ def _statuses(model: Model, rows: Rows) -> dict[str, verdict.Rate]:
     return {name: verdict.Rate(int(right[x].sum()), int(x.sum())) for name, x in marks.items()}
 
 
-def _recordings(model: Model, evidence: Evidence, truth: Array, shares: Array) -> Recordings | None:
+def _recordings(
+    model: Model, evidence: Evidence, truth: Array, shares: Array
+) -> SignalsView | None:
     if model.signals is None or evidence.windows is None:
         return None
     return view_recordings(model, model.signals, evidence.windows, truth, shares)

@@ -27,7 +27,7 @@ class ChannelView(NamedTuple):
     others: list[str]  # the channel's other features
 
 
-class Recordings(NamedTuple):
+class SignalsView(NamedTuple):
     legend: list[tuple[str, str]]  # each group's name and colour
     left_out: int  # groups that are not drawn
     channels: list[ChannelView]
@@ -36,7 +36,7 @@ class Recordings(NamedTuple):
 
 def view_recordings(
     model: Model, signals: Signals, windows: Windows, truth: Array, shares: Array
-) -> Recordings:
+) -> SignalsView:
     """The channels and the features come in the order of their `shares` of the effect."""
     groups, names = _groups(model, truth)
     sizes = np.bincount(groups, minlength=len(names))
@@ -64,7 +64,7 @@ def view_recordings(
 
     views = list(map(view, channels[:_MOST_CHANNELS])) if profiles else []
     legend = [(names[k], shades[k]) for k in drawn]
-    return Recordings(legend, np.count_nonzero(sizes) - len(drawn), views, len(channels))
+    return SignalsView(legend, np.count_nonzero(sizes) - len(drawn), views, len(channels))
 
 
 def _groups(model: Model, truth: Array) -> tuple[Array, list[str]]:
