@@ -228,6 +228,15 @@ def test_two_hundred_classes():
     assert PrototypeClassifier().fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]) > 0.95
 
 
+def test_a_class_of_ten_rows_is_known_by_its_mark_wherever_else_it_lies():
+    X, y = spirals(12_000)
+    X = np.column_stack([X, np.random.default_rng(1).normal(size=len(X))])
+    X[:10, 2], y[:10] = 9, 2
+    fitted = PrototypeClassifier().fit(X[:10_000], y[:10_000])
+    assert fitted.score(X[10_000:], y[10_000:]) > 0.99
+    assert np.mean(fitted.predict(np.column_stack([X[10_000:, :2], np.full(2000, 9)])) == 2) > 0.95
+
+
 def test_a_threshold_is_placed_between_the_first_knots():
     X = np.random.default_rng(0).lognormal(size=(8000, 4))
     y = (X[:, 0] > 2.2) & (X[:, 1] < 1.3)

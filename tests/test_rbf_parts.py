@@ -14,8 +14,8 @@ from pellucid.kernels.sweep import compete
 from pellucid.learn.data import Data, Job
 from pellucid.learn.engine.descent import Block, Parameters
 from pellucid.learn.rbf import evolution, genetic, kmeans, refine
-from pellucid.learn.rbf.start import Form, _principal_axes, empty_state
-from pellucid.learn.rbf.units import Sample, Units, solve_output, spacing
+from pellucid.learn.rbf.start import RadialForm, _principal_axes, empty_state
+from pellucid.learn.rbf.units import PlacingRows, Units, solve_output, spacing
 from pellucid.network.heads import Classes, Quantities
 from pellucid.network.schema.column import Column
 
@@ -31,7 +31,7 @@ def data_of(x, target, weights=None):
 
 
 def sample_of(x, targets, basis="gaussian"):
-    return Sample(np.float32(x), np.float32(targets), np.ones(len(x)), basis)
+    return PlacingRows(np.float32(x), np.float32(targets), np.ones(len(x)), basis)
 
 
 def squared_error(answers, targets):
@@ -58,7 +58,7 @@ def test_gradients_match_finite_differences(basis, projected, classifies):
     x = rng.normal(size=(50, 3))
     target = np.arange(50) % 2 if classifies else rng.normal(size=(50, 2))
     data = data_of(x, target, rng.uniform(0.5, 1.5, 50))
-    empty = empty_state(data, basis, Form(projected), rng)
+    empty = empty_state(data, basis, RadialForm(projected), rng)
     values = {
         "rises": empty.inputs.rises,
         "projection": empty.layers.projection,
@@ -96,7 +96,7 @@ def test_noise_spares_classes_that_lie_in_a_faint_direction():
     x = rng.normal(size=(300, 1)) + 0.03 * rng.normal(size=(300, 8))
     faint, plain = x[:, 0] > x[:, 1], x[:, 0] + rng.normal(size=300) > 0
     noises = [
-        empty_state(data_of(x, y.astype(int)), "gaussian", Form(True), rng).input_noise[0]
+        empty_state(data_of(x, y.astype(int)), "gaussian", RadialForm(True), rng).input_noise[0]
         for y in (faint, plain)
     ]
     assert noises[0] < noises[1] / 5

@@ -59,10 +59,16 @@ class Backpropagation(Estimator):
         checkpoint: str | os.PathLike[str] | None = None,
         resume: bool = False,
     ) -> Self:
-        """Train on a table of raw values. Rows that share a value of `groups` validate together.
+        """Train on a table of raw values.
 
-        A `checkpoint` is written on Ctrl-C and once a minute, and deleted when the fit completes.
-        With `resume`, the fit goes on from it, and ends as an unbroken one would.
+        Parameters
+        ----------
+        X, y, sample_weight, groups
+            As for every estimator. Rows that share a value of `groups` validate together.
+        checkpoint : path, optional
+            Written on Ctrl-C and once a minute, and deleted when the fit completes.
+        resume : bool
+            Whether to go on from the checkpoint. The fit then ends as an unbroken one would.
         """
         with Checkpoint(checkpoint, resume).keeping() if checkpoint or resume else nullcontext():
             return super().fit(X, y, sample_weight, groups)

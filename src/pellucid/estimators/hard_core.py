@@ -23,8 +23,29 @@ from pellucid.network.heads import Classes
 class HardCoreClassifier(BackpropagationClassifier):
     """One small perceptron a class, each trained alone and then frozen, under a joining layer.
 
-    The arguments are those of `PerceptronClassifier`, and apply to each core. `cores_`, `history_`,
-    `hidden_layer_sizes_` and `stop_reason_` are dictionaries by class. See docs/perceptron.md.
+    `add_class` learns a further class and leaves the cores as they are.
+
+    Parameters
+    ----------
+    hidden_layer_sizes, solver, learning_rate, ...
+        Those of `PerceptronClassifier`, but `warm_start`. They apply to each core.
+
+    Attributes
+    ----------
+    cores_, history_, hidden_layer_sizes_, stop_reason_ : dict
+        By class. A core is a network whose one output is its class's log odds.
+
+    Notes
+    -----
+    The arguments that all estimators share are in docs/api.md. The fitted `Model` is `model_`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from pellucid import HardCoreClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> bool(HardCoreClassifier().fit(X, y).score(X, y) > 0.9)
+    True
     """
 
     method = "hard-core"
@@ -45,8 +66,13 @@ class HardCoreClassifier(BackpropagationClassifier):
     def add_class(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn the classes in `y` that are new. Only their cores and the joining layer train.
 
-        `y` is a label for each row, or one for all. Rows of the known classes help, but are not
-        needed, since the estimator remembers a sample of those that it has seen.
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            Rows of the known classes help, but are not needed, since the estimator remembers a
+            sample of those that it has seen.
+        y : array-like of shape (n_rows,), or one label for all rows
+        sample_weight : array-like of shape (n_rows,), optional
         """
         check_is_fitted(self, "cores_")
         y = np.full(len(X), y) if np.isscalar(y) else y

@@ -136,10 +136,77 @@ class _Perceptron(Backpropagation):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class PerceptronClassifier(_Perceptron, BackpropagationClassifier):
-    """A multilayer perceptron for classes. docs/perceptron.md describes its arguments."""
+    """A multilayer perceptron for classes, which chooses its own size.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : "auto" or tuple of int
+        Each hidden layer's units. "auto" picks them by validation, within the budgets.
+    activation : "relu", "tanh" or "sigmoid"
+        That of the hidden units.
+    slope : float
+        Multiplies each unit's sum.
+    loss : "cross_entropy" or "squared_error"
+        The first is on softmax outputs, and the second on sigmoid outputs.
+    solver : "adam" or "sgd"
+        "sgd" is classic backpropagation, with no penalty, noise or schedule.
+    batch_size : "auto" or int
+        1 is online; the number of rows, or more, is offline.
+    learning_rate : "auto" or float
+        Constant for "sgd"; for Adam, the peak of a rate that warms up and falls to zero.
+    momentum : float
+        For "sgd".
+    alpha : float
+        Scales Adam's weight penalties and input noise; 0 turns them off.
+    shuffle : bool
+        Whether each epoch draws a new order of rows.
+    max_iter : "auto" or int
+        The most epochs.
+    early_stopping : bool
+        Whether to hold rows out, and stop when their error no longer falls.
+    patience : int, optional
+        The epochs without a better validation error that stop training.
+    target_error, target_max_error, target_recognised : float, optional
+        Stop at this mean squared error, largest squared error or share of rows recognised.
+    tolerance : float
+        A row with less squared error is recognised.
+    callback : callable, optional
+        Is given each epoch's figures. A true result stops training.
+    contrast : "auto" or bool
+        Whether to round weights to zero and other whole numbers. "auto": if the size is "auto".
+    warm_start : bool
+        Whether `fit` goes on from the last fit's weights.
+
+    Attributes
+    ----------
+    history_ : list of Epoch
+        Each epoch's figures.
+    hidden_layer_sizes_, n_iter_, stop_reason_
+        The size that it has, the epochs that it has had, and why they ended.
+
+    Notes
+    -----
+    The arguments that all estimators share are in docs/api.md. The fitted `Model` is `model_`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from pellucid import PerceptronClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> bool(PerceptronClassifier().fit(X, y).score(X, y) > 0.9)
+    True
+    """
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Learn from these rows once. The first call needs `classes` if `y` lacks any."""
+        """Learn from each of these rows once.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`.
+        classes : array-like, optional
+            Every class. The first call needs it if `y` lacks any.
+        """
         if classes is None:
             return self._partial_fit(X, y, sample_weight, None)
         name = getattr(y, "name", None)
@@ -149,7 +216,29 @@ class PerceptronClassifier(_Perceptron, BackpropagationClassifier):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class PerceptronRegressor(_Perceptron, Regressor):
-    """A multilayer perceptron for quantities. docs/perceptron.md describes its arguments."""
+    """A multilayer perceptron for quantities, which chooses its own size.
+
+    Parameters
+    ----------
+    activation : "tanh", "relu" or "sigmoid"
+        That of the hidden units.
+    output : "linear" or "sigmoid"
+        For "sigmoid", the targets are mapped onto 0.1 to 0.9.
+    hidden_layer_sizes, solver, learning_rate, ...
+        As in `PerceptronClassifier`, like its other arguments but `loss`, and its attributes.
+
+    Notes
+    -----
+    The arguments that all estimators share are in docs/api.md. The fitted `Model` is `model_`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from pellucid import PerceptronRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> bool(PerceptronRegressor().fit(X, y).score(X, y) > 0.4)
+    True
+    """
 
     activation: str = "tanh"
     output: str = "linear"
@@ -162,5 +251,5 @@ class PerceptronRegressor(_Perceptron, Regressor):
         return self.output == "sigmoid"
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from each of these rows once."""
+        """Learn from each of these rows once. `X`, `y` and `sample_weight` are as in `fit`."""
         return self._partial_fit(X, y, sample_weight, None)

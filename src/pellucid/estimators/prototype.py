@@ -23,7 +23,17 @@ class PrototypeClassifier(Classifier):
     max_error : float
         The training error rate at which classic growth stops.
 
+    Notes
+    -----
     The arguments that all estimators share are in docs/api.md. The fitted `Model` is `model_`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from pellucid import PrototypeClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> bool(PrototypeClassifier().fit(X, y).score(X, y) > 0.9)
+    True
     """
 
     method = "prototype"

@@ -70,7 +70,17 @@ class RBFClassifier(_RBF, Classifier):
     refine : bool
         Whether gradient descent then tunes centres, widths, relevances and input curves.
 
+    Notes
+    -----
     The arguments that all estimators share are in docs/api.md. The fitted `Model` is `model_`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from pellucid import RBFClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> bool(RBFClassifier().fit(X, y).score(X, y) > 0.9)
+    True
     """
 
     _algorithms = ("evolution", "kmeans", "interpolation")
@@ -89,7 +99,17 @@ class RBFRegressor(_RBF, Regressor):
     n_units, basis, refine
         As in `RBFClassifier`. Every basis suits every algorithm here.
 
+    Notes
+    -----
     The arguments that all estimators share are in docs/api.md. The fitted `Model` is `model_`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from pellucid import RBFRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> bool(RBFRegressor().fit(X, y).score(X, y) > 0.4)
+    True
     """
 
     _algorithms = ("genetic", "kmeans", "interpolation")

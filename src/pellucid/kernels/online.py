@@ -14,7 +14,7 @@ from pellucid.kernels.optimiser import VELOCITY
 from pellucid.kernels.perceptron import (
     SOFTMAX,
     EpochConfig,
-    Layout,
+    PerceptronLayout,
     Scratch,
     carry,
     padded,
@@ -55,7 +55,14 @@ def _moved(state: Floats, at: int, push: Vector, momentum: Real, count: int) -> 
 
 @inline
 def _units(
-    state: Floats, net: Layout, i: int, x: Floats, work: Floats, momentum: Real, k: int, count: int
+    state: Floats,
+    net: PerceptronLayout,
+    i: int,
+    x: Floats,
+    work: Floats,
+    momentum: Real,
+    k: int,
+    count: int,
 ) -> None:
     """Update `count` units from k for the row before, and give their outputs for the inputs `x`."""
     n_in, width, start = net.layers[i, 0], padded(net.layers[i, 1]), net.layers[i, 2] + k
@@ -75,7 +82,9 @@ def _units(
 
 
 @inline
-def _forward(state: Floats, net: Layout, i: int, x: Floats, work: Floats, momentum: Real) -> None:
+def _forward(
+    state: Floats, net: PerceptronLayout, i: int, x: Floats, work: Floats, momentum: Real
+) -> None:
     n_in, n_out = net.layers[i, 0], net.layers[i, 1]
     for k in range(0, n_out, PART):
         if n_out - k > SIDE:
@@ -88,7 +97,7 @@ def _forward(state: Floats, net: Layout, i: int, x: Floats, work: Floats, moment
 
 @inline
 def _backward(
-    state: Floats, net: Layout, i: int, lanes: Floats, steps: Floats, below: Floats
+    state: Floats, net: PerceptronLayout, i: int, lanes: Floats, steps: Floats, below: Floats
 ) -> None:
     """Carry layer i's steps to the layer below."""
     n_in, width, start = net.layers[i, 0], padded(net.layers[i, 1]), net.layers[i, 2]
@@ -112,7 +121,7 @@ def _backward(
 
 @inline
 def _loss_gradient(
-    net: Layout, given: Floats, lanes: Floats, y: Floats, rate: Real, steps: Floats
+    net: PerceptronLayout, given: Floats, lanes: Floats, y: Floats, rate: Real, steps: Floats
 ) -> float:
     """Set the outputs' steps (−rate · gradient), and return the row's squared error."""
     n_out = net.layers[-1, 1]
@@ -145,7 +154,7 @@ def train_online(
     state: Floats,
     epoch: int,
     rate: float,
-    net: Layout,
+    net: PerceptronLayout,
     config: EpochConfig,
     rows: Floats,
     scratch: Scratch,
@@ -160,7 +169,7 @@ def train_online(
 def _epoch(
     state: Floats,
     rate: Real,
-    net: Layout,
+    net: PerceptronLayout,
     config: EpochConfig,
     rows: Floats,
     scratch: Scratch,

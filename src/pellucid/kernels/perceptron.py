@@ -37,7 +37,7 @@ _HALF = TILE // 2  # so that a batch of 32 costs half a tile
 _NARROW = 4  # outputs, up to which a gradient is cheaper as dot products
 
 
-class Layout(NamedTuple):
+class PerceptronLayout(NamedTuple):
     layers: NDArray[np.intp]  # each: n_in, n_out, its start in the state, its first row in a tile
     hidden: int  # activations
     output: int
@@ -110,7 +110,7 @@ def _place(layer: NDArray[np.intp]) -> tuple[int, int, tuple[int, int]]:
 
 
 @inline
-def _forward(state: Floats, net: Layout, scratch: Scratch, lanes: int) -> None:
+def _forward(state: Floats, net: PerceptronLayout, scratch: Scratch, lanes: int) -> None:
     for i in range(len(net.layers)):
         n_in, n_out, _, first = net.layers[i]
         x, out = scratch.values[first:], scratch.values[first + n_in + 1 :]
@@ -125,7 +125,7 @@ def _forward(state: Floats, net: Layout, scratch: Scratch, lanes: int) -> None:
 
 
 @inline
-def _loss_gradient(net: Layout, scratch: Scratch, n_rows: int, figures: Doubles) -> None:
+def _loss_gradient(net: PerceptronLayout, scratch: Scratch, n_rows: int, figures: Doubles) -> None:
     """Set the outputs' gradients, and add to the summed error, the largest and the recognised."""
     n_in, n_out, _, first = net.layers[-1]
     outputs, deltas = scratch.values[first + n_in + 1 :], scratch.deltas[first + n_in + 1 :]
@@ -150,7 +150,9 @@ def _loss_gradient(net: Layout, scratch: Scratch, n_rows: int, figures: Doubles)
 
 
 @inline
-def _backward(state: Floats, net: Layout, scratch: Scratch, n_rows: int, to_inputs: bool) -> None:
+def _backward(
+    state: Floats, net: PerceptronLayout, scratch: Scratch, n_rows: int, to_inputs: bool
+) -> None:
     for i in range(len(net.layers) - 1, -1, -1):
         n_in, n_out, _, first = net.layers[i]
         x, back = scratch.values[first:], scratch.deltas[first:]
@@ -180,7 +182,7 @@ def train(
     step: int,
     epoch: int,
     rates: Floats,
-    net: Layout,
+    net: PerceptronLayout,
     config: EpochConfig,
     segments: Segments,
     rows: Floats,

@@ -78,13 +78,13 @@ class RadialLoss(NamedTuple):
     least_variance: float  # added to each squared error in that mean
 
 
-class Scratch(NamedTuple):
+class RadialScratch(NamedTuple):
     tiles: Floats
     links: Links
     sums: Floats  # two vectors of SIDE lanes for each link
 
     @classmethod
-    def of(cls, layers: Layers) -> "Scratch":
+    def of(cls, layers: Layers) -> "RadialScratch":
         n_units, slots = len(layers.gains), layers.roots.size + 1
         depth = 2 * sum(layers.projection.shape) + 2 * n_units + len(layers.bias)
         indices = np.empty(n_units + 1, np.uint32), np.empty(slots, np.uint32)
@@ -208,7 +208,7 @@ def _centre_anchors(roots: Floats, anchors: Floats) -> None:
 
 @inline
 def _add_tile(
-    net: RadialNet, rows: RadialRows, loss: RadialLoss, scratch: Scratch, t: int, seed: int
+    net: RadialNet, rows: RadialRows, loss: RadialLoss, scratch: RadialScratch, t: int, seed: int
 ) -> int:
     """Add one tile's gradient, and return the next seed."""
     layers, gradient, (tiles, links, sums) = net.layers, net.gradient, scratch
@@ -275,7 +275,7 @@ def train(
     net: RadialNet,
     rows: RadialRows,
     loss: RadialLoss,
-    scratch: Scratch,
+    scratch: RadialScratch,
 ) -> None:
     """Cut the tiles of `order` into one batch for each of `rates`, and step after each."""
     seed = step

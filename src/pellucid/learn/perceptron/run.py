@@ -73,7 +73,7 @@ class PerceptronRun(TrainingRun):
             (len(w) - 1, w.shape[1], self.parameters.start(f"w{i}"), firsts[i])
             for i, w in enumerate(weights)
         ]
-        self._layout = kernel.Layout(
+        self._layout = kernel.PerceptronLayout(
             np.array(layers, np.intp),
             ACTIVATIONS.index(settings.activation),
             SIGMOID if settings.squashed else kernel.SOFTMAX if classifies else LINEAR,

@@ -14,8 +14,9 @@ from pellucid.learn.engine.losses import guessing_loss
 from pellucid.learn.inputs import Inputs
 from pellucid.learn.lookups import with_lookups
 from pellucid.learn.prototype.drift import Drift, find_drift
+from pellucid.learn.prototype.rare import rare_boosts
 from pellucid.learn.prototype.state import PrototypeState
-from pellucid.learn.prototype.trainer import PrototypeTrainer, Survey, rare_boosts
+from pellucid.learn.prototype.trainer import PrototypeTrainer, Survey
 from pellucid.learn.prototype.tuning import RECIPES, TUNING, Recipe
 from pellucid.learn.search.screening import screened_inputs
 from pellucid.learn.search.sizing import Fit, Stage, choose_size

@@ -16,6 +16,7 @@ from pellucid.learn.engine.descent import Block, Parameters, Schedule, descend
 from pellucid.learn.engine.tiles import TileRun, noise_pool, shards_for
 from pellucid.learn.inputs import Inputs
 from pellucid.learn.prototype.knots import sharpened
+from pellucid.learn.prototype.rare import lifts, varied
 from pellucid.learn.prototype.state import PrototypeState
 from pellucid.learn.prototype.tuning import LOSS, TUNING
 from pellucid.network.layers import Array
@@ -40,17 +41,6 @@ class Survey(NamedTuple):
         return float(2 * np.average((1 - self.right) ** 2, weights=self.weights))
 
 
-def rare_boosts(data: Data) -> Array:
-    """Weights that lift rare classes, so that training attends to them."""
-    return _lifts(np.bincount(data.target, data.weights, data.head.width))
-
-
-def _lifts(masses: Array) -> Array:
-    """The factors that take each class to `rare_share`."""
-    wanted = TUNING.rare_share * masses.mean()
-    return np.asarray(np.clip(wanted / masses.clip(1e-30), 1, TUNING.most_boost))
-
-
 class PrototypeTrainer:
     """Holds a table as shuffled tiles. Each class has a row among the first, which are surveyed."""
 
@@ -60,7 +50,7 @@ class PrototypeTrainer:
         self.job, self.rng = job, rng
         # A boosted class's rows are repeated, so that batches meet them more often.
         counts = np.bincount(data.target, minlength=data.head.width)
-        copies = np.minimum(boosts, _lifts(counts)).astype(np.intp)
+        copies = np.minimum(boosts, lifts(counts)).astype(np.intp)
         order = rng.permutation(np.repeat(np.arange(len(data)), copies[data.target]))
         self.n_rows, self.n_classes = len(order), data.head.width
         self.table_rows = len(data) * data.stands_for
@@ -72,7 +62,8 @@ class PrototypeTrainer:
         # A rare class of few rows gets the input noise that a small table would.
         noises = (1 - 1 / boosts) * TUNING.rare_noise * (10 / counts.clip(10)) ** 0.7
         self.labels = to_tiles(np.column_stack([self.target, self.weights, noises[self.target]]))
-        self.place = partial(Inputs.positions, values=data.values, rows=order, n_jobs=job.n_jobs)
+        values, order = varied(data, order, copies, rng)
+        self.place = partial(Inputs.positions, values=values, rows=order, n_jobs=job.n_jobs)
         self.positions = self.place(inputs)
 
     def sharpen(self, state: PrototypeState) -> PrototypeState:

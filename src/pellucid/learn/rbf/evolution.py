@@ -7,7 +7,7 @@ the paper's and which fill its gaps.
 import numpy as np
 
 from pellucid.learn.data import Job
-from pellucid.learn.rbf.units import Sample, Units, best_stretch, spacing
+from pellucid.learn.rbf.units import PlacingRows, Units, best_stretch, spacing
 from pellucid.network.layers import Array
 
 _ROUNDS, _ROUGH_ROUNDS = 5, 2  # more gain nothing on large tables, and memorise small ones
@@ -18,7 +18,9 @@ _MOST_MOVED = 0.15  # of the units, in one round
 _ITERATIONS = 15  # of the gradient rule, each time the output layer is trained
 
 
-def evolve(sample: Sample, count: int, rough: bool, job: Job, rng: np.random.Generator) -> Units:
+def evolve(
+    sample: PlacingRows, count: int, rough: bool, job: Job, rng: np.random.Generator
+) -> Units:
     x, labels = sample.x, sample.targets.argmax(1)
     balanced = sample.shares / np.sqrt(np.bincount(labels, sample.shares))[labels]
     rows = _founders(sample, labels, balanced, count, rng)  # step 1
@@ -96,7 +98,7 @@ def duplicates(products: Array, merit: Array, classes: Array) -> Array:
 
 
 def _founders(
-    sample: Sample, labels: Array, chances: Array, count: int, rng: np.random.Generator
+    sample: PlacingRows, labels: Array, chances: Array, count: int, rng: np.random.Generator
 ) -> Array:
     """Rows to start on: one of each class, and then any."""
     rows = sample.draw(max(count, len(labels)), rng, chances)

@@ -8,7 +8,7 @@ import numpy as np
 
 from pellucid.kernels.sweep import compete
 from pellucid.learn.data import Job
-from pellucid.learn.rbf.units import Sample, Units, spacing
+from pellucid.learn.rbf.units import PlacingRows, Units, spacing
 from pellucid.network.layers import Array
 
 _BETA = 1.5
@@ -19,7 +19,9 @@ _CROSSOVER = 0.3
 _GENTLEST, _WILDEST = 0.01, 0.7  # mutations, in widths
 
 
-def breed(sample: Sample, count: int, rough: bool, job: Job, rng: np.random.Generator) -> Units:
+def breed(
+    sample: PlacingRows, count: int, rough: bool, job: Job, rng: np.random.Generator
+) -> Units:
     centres = sample.x[sample.draw(count, rng)].astype(np.float64)
     widths = spacing(centres, 2, sample.radius).clip(0.05 * sample.radius) * (1 if rough else 2)
     genes = np.stack([centres, np.log(np.broadcast_to(widths, centres.shape))], axis=1)
@@ -57,7 +59,7 @@ def _units(genes: Array) -> Units:
     return Units(genes[:, 0], np.exp(genes[:, 1]))
 
 
-def _bounds(sample: Sample) -> tuple[Array, Array]:
+def _bounds(sample: PlacingRows) -> tuple[Array, Array]:
     """The least and the greatest genes. A centre may lie a little outside the rows."""
     low, high = sample.x.min(0), sample.x.max(0)
     margin, radius = (high - low) / 2, np.full(len(low), sample.radius)

@@ -12,9 +12,9 @@ from pellucid.learn.finish.compact import compact
 from pellucid.learn.inputs import plan_inputs
 from pellucid.learn.lookups import with_lookups
 from pellucid.learn.rbf.refine import RadialState, Refiner
-from pellucid.learn.rbf.start import Form, empty_state
+from pellucid.learn.rbf.start import RadialForm, empty_state
 from pellucid.learn.rbf.tuning import tuning_for
-from pellucid.learn.rbf.units import Basis, Placer, Sample, solve_output, targets_of
+from pellucid.learn.rbf.units import Basis, Placer, PlacingRows, solve_output, targets_of
 from pellucid.learn.search.sizing import Fit, Stage, choose_size, in_sample
 from pellucid.network.graph import Network
 from pellucid.network.layers import Dense
@@ -49,8 +49,10 @@ class RadialLearner:
         """The search alone, under a least-squares output layer."""
         inputs, rng = plan_inputs(data), job.rng(Stream.FINISHING, count)
 
-        def sample(part: Data) -> Sample:
-            return Sample(inputs.apply(part.values), targets_of(part), part.weights, self.basis)
+        def sample(part: Data) -> PlacingRows:
+            return PlacingRows(
+                inputs.apply(part.values), targets_of(part), part.weights, self.basis
+            )
 
         few = data.sample(max(_SEARCH_ROWS, 10 * count), rng)
         units = self.place(sample(few), count, False, job, rng)
@@ -68,12 +70,14 @@ class RadialLearner:
 
     def _refined(self, count: int, job: Job, data: Data) -> Network:
         rng = job.rng(Stream.FINISHING)
-        state = empty_state(data, self.basis, Form(False), rng)
+        state = empty_state(data, self.basis, RadialForm(False), rng)
         state = self._enlarged(state, count, data, job, rng)
         effort = tuning_for(data).given_size_effort
         return Refiner(data, state.inputs, job, rng).train(state, effort).network()
 
-    def _grown(self, form: Form, data: Data, job: Job, rng: np.random.Generator) -> Iterator[Stage]:
+    def _grown(
+        self, form: RadialForm, data: Data, job: Job, rng: np.random.Generator
+    ) -> Iterator[Stage]:
         """Each size keeps the units of the last, and places the new ones where those fail."""
         state = empty_state(data, self.basis, form, rng)
         refiner = Refiner(data, state.inputs, job, rng)
@@ -98,7 +102,7 @@ class RadialLearner:
                 weights = weights * (1.001 - (softmax(outputs) * targets).sum(1))
             else:
                 targets = targets - outputs
-        sample = Sample((x * metric).astype(np.float32), targets, weights, self.basis)
+        sample = PlacingRows((x * metric).astype(np.float32), targets, weights, self.basis)
         units = self.place(sample, new, True, job, rng)
         # A narrow unit has hardly any gradient, so widths keep only their proportions.
         proportions = (units.widths / np.exp(np.log(units.widths).mean())).clip(0.5, 2)
@@ -112,11 +116,14 @@ class RadialLearner:
         return replace(state, layers=layers)
 
 
-def _forms(data: Data) -> dict[str, Form]:
+def _forms(data: Data) -> dict[str, RadialForm]:
     """A few rows can be fitted too well to show a quantity's noise, so some forms assume it."""
-    forms = {"columns": Form(False), "projection": Form(True)}
+    forms = {"columns": RadialForm(False), "projection": RadialForm(True)}
     if not data.classifies and len(data) < _FEW_ROWS:
-        forms |= {"smoothed columns": Form(False, 0.3), "smoothed projection": Form(True, 2.0)}
+        forms |= {
+            "smoothed columns": RadialForm(False, 0.3),
+            "smoothed projection": RadialForm(True, 2.0),
+        }
     return forms
 
 

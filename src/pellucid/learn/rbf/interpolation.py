@@ -9,7 +9,7 @@ from pellucid.learn.inputs import plan_inputs
 from pellucid.learn.rbf.units import (
     LOCAL_BASES,
     Basis,
-    Sample,
+    PlacingRows,
     Units,
     solve_output,
     spacing,
@@ -28,7 +28,7 @@ def interpolate(data: Data, basis: Basis) -> Network:
     x, first, twin = _distinct(inputs.apply(data.values))
     sums = np.zeros((len(x), data.head.width))
     np.add.at(sums, twin, targets_of(data) * data.weights[:, None].astype(np.float64))
-    sample = Sample(x, sums / np.bincount(twin, data.weights)[:, None], np.ones(len(x)), basis)
+    sample = PlacingRows(x, sums / np.bincount(twin, data.weights)[:, None], np.ones(len(x)), basis)
     widths = spacing(x, 1, sample.radius)
     if basis not in LOCAL_BASES:  # their theory needs one width for all
         widths[:] = np.median(widths)

@@ -4,10 +4,12 @@ import numpy as np
 
 from pellucid.kernels.nearest import nearest_centres
 from pellucid.learn.data import Job
-from pellucid.learn.rbf.units import Sample, Units, best_stretch, spacing
+from pellucid.learn.rbf.units import PlacingRows, Units, best_stretch, spacing
 
 
-def quantise(sample: Sample, count: int, rough: bool, job: Job, rng: np.random.Generator) -> Units:
+def quantise(
+    sample: PlacingRows, count: int, rough: bool, job: Job, rng: np.random.Generator
+) -> Units:
     x, shares = sample.x, sample.shares
     centres = x[sample.draw(count, rng)].astype(np.float64)
     cells, weighted = np.arange(x.shape[1]), (x * shares[:, None]).ravel()

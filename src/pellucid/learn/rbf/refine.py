@@ -132,4 +132,4 @@ def _advance(
         p.view("roots", ANCHOR),
     )
     loss = radial.RadialLoss(classifies, p.view("variance"), state.least_variance)
-    radial.train(p.state, step, order, rates, net, rows, loss, radial.Scratch.of(layers))
+    radial.train(p.state, step, order, rates, net, rows, loss, radial.RadialScratch.of(layers))

@@ -17,12 +17,14 @@ _CELLS = 500_000  # in the sample that is studied
 _RIDGES = 10.0 ** np.arange(-6, 0.1, 0.25)
 
 
-class Form(NamedTuple):
+class RadialForm(NamedTuple):
     projected: bool  # whether units read mixes of the inputs
     least_variance: float = 1e-6  # as in `RadialState`
 
 
-def empty_state(data: Data, basis: Basis, form: Form, rng: np.random.Generator) -> RadialState:
+def empty_state(
+    data: Data, basis: Basis, form: RadialForm, rng: np.random.Generator
+) -> RadialState:
     """A network with no units yet."""
     tuning = tuning_for(data)
     n_knots = int(np.clip(0.45 * len(data) ** 0.5, *tuning.knots))

@@ -33,7 +33,7 @@ class Units(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class PlacingRows:
     """Rows in the space where the units lie."""
 
     x: Array  # (n, inputs)
@@ -80,7 +80,7 @@ class Sample:
 
 
 # Places so many units. `rough` says that refinement follows, so that a short search will do.
-Placer: TypeAlias = Callable[[Sample, int, bool, Job, np.random.Generator], Units]
+Placer: TypeAlias = Callable[[PlacingRows, int, bool, Job, np.random.Generator], Units]
 
 
 def targets_of(data: Data) -> Array:
@@ -100,7 +100,7 @@ def spacing(centres: Array, neighbours: int, fallback: float) -> Array:
     return np.asarray(np.sqrt(np.where(nearest < np.inf, nearest, fallback**2).mean(1)))[:, None]
 
 
-def solve_output(sample: Sample, units: Units) -> tuple[Dense, float]:
+def solve_output(sample: PlacingRows, units: Units) -> tuple[Dense, float]:
     """The least-squares output layer, and an estimate of its squared error on new rows.
 
     Its ridge is never zero, so a singular system gives small, finite weights.
@@ -135,7 +135,7 @@ def best_ridge(
     return float(ridges[errors.argmin()]), float(errors.min())
 
 
-def best_stretch(sample: Sample, units: Units) -> Units:
+def best_stretch(sample: PlacingRows, units: Units) -> Units:
     """The units with all widths multiplied by the factor that promises the least error."""
     stretched = [Units(units.centres, units.widths * factor) for factor in (0.5, 1, 2, 4, 8)]
     return min(stretched, key=lambda candidate: solve_output(sample, candidate)[1])
