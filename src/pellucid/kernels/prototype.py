@@ -64,7 +64,7 @@ class PrototypeNet(NamedTuple):
 
 class PrototypeRows(NamedTuple):
     positions: Floats  # (tiles, inputs, TILE)
-    labels: Floats  # (tiles, 3, TILE): class, weight, and the row's own noise
+    labels: Floats  # (tiles, 4, TILE): class, weight, own noise, and a factor on small errors
     noise: Floats  # a pool of standard normal numbers, a power of two and a TILE long
     input_noise: float  # on every row, in standard deviations
     spans: Floats  # a standard deviation of each input's position
@@ -247,7 +247,7 @@ def train(
                 continue
 
             row_error = exp(loss.robustness * log(right)) * (1.0 - right)
-            active = lanes_of(row_error * maximum(weight, 1.0) > loss.least_error) & lanes_of(
+            active = lanes_of(row_error * load(rows.labels[t], 3) > loss.least_error) & lanes_of(
                 weight > 0.0
             )
             bits = active

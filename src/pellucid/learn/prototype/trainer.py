@@ -61,7 +61,10 @@ class PrototypeTrainer:
         self.weights = data.weights[order] * (boosts / copies)[self.target]
         # A rare class of few rows gets the input noise that a small table would.
         noises = (1 - 1 / boosts) * TUNING.rare_noise * (10 / counts.clip(10)) ** 0.7
-        self.labels = to_tiles(np.column_stack([self.target, self.weights, noises[self.target]]))
+        # Undoing a boost eats into the class's margin, so its small errors must not be skipped.
+        error_scale = np.maximum(self.weights * copies[self.target], 1)
+        labels = [self.target, self.weights, noises[self.target], error_scale]
+        self.labels = to_tiles(np.column_stack(labels))
         values, order = varied(data, order, copies, rng)
         self.place = partial(Inputs.positions, values=values, rows=order, n_jobs=job.n_jobs)
         self.positions = self.place(inputs)
