@@ -7,6 +7,7 @@ from typing import NamedTuple
 GAPS = ("?", "#N/A")  # in any column
 NUMBER_GAPS = ("?", "#n/a", "na", "n/a", "n.a.", "nan", "null", "none", "<na>", "-", "--", ".", "—")
 BOOLEANS = {"true": True, "false": False}
+FEWEST_NAMED = 3  # rows; a category of fewer may be a person's name, and is treated as a gap
 FEW_TEXTS = 32  # a frame's text with no more distinct cells is a category, whatever they look like
 
 

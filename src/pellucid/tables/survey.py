@@ -13,7 +13,7 @@ from pellucid.errors import setting
 from pellucid.limits import MAX_CATEGORIES, MAX_CLASSES
 from pellucid.tables.categories import behave_differently, gaps_among, usual_spellings
 from pellucid.tables.kinds import Guess, guess_input, holds_numbers, is_quantity
-from pellucid.tables.notation import BOOLEANS, FEW_TEXTS, GAPS, Notation
+from pellucid.tables.notation import BOOLEANS, FEW_TEXTS, FEWEST_NAMED, GAPS, Notation
 from pellucid.tables.numbers import Numbers, is_number, marker_values
 from pellucid.tables.options import Reading, Roles, Task
 from pellucid.tables.spool import Spool
@@ -207,6 +207,7 @@ class _Surveyor:
         features, numbers, table = self._features(), self.numbers, self.table
         dtypes = {name: _DTYPES[self._kind(name)] for name in (*features, *self.targets)}
         meanings: dict[str, dict[str, Any]] = {}
+        rare: list[str] = []
         for name in self.counts:
             meanings[name] = spellings = self._spellings(name, features)
             if name in self.targets:
@@ -214,7 +215,15 @@ class _Surveyor:
             elif dtypes[name] == pl.Boolean and all(x.lower() in BOOLEANS for x in spellings):
                 meanings[name] = {x: BOOLEANS[x.lower()] for x in spellings}
             else:
-                dtypes[name] = _text_type(sorted(set(spellings.values())))
+                rows = Counter[str]()
+                for cell, category in spellings.items():
+                    rows[category] += self.counts[name][cell]
+                dtypes[name] = _text_type(sorted(rows))
+                rare += [name] if min(rows.values(), default=FEWEST_NAMED) < FEWEST_NAMED else []
+        if rare:
+            notice(
+                f"In {listed(rare)}, categories of fewer than {FEWEST_NAMED} rows count as gaps."
+            )
         numeric = [name for name, dtype in dtypes.items() if dtype == pl.Float64]
         numbers.say_assumed(numeric)
         return Schema(

@@ -51,7 +51,9 @@ class Cells:
 def _plain_columns(frame: Any) -> list[bool]:
     if frame.implementation.is_pandas():  # whose nullable types are not plain
         return [isinstance(x, np.dtype) and x.kind in "fiu" for x in frame.to_native().dtypes]
-    return [x.is_float() or x.is_integer() for x in frame.schema.values()]
+    # Translating a wide Polars frame's types would take longer than answering a row.
+    dtypes = frame.to_native().dtypes if frame.implementation.is_polars() else frame.schema.dtypes()
+    return [x.is_float() or x.is_integer() for x in dtypes]
 
 
 def as_table(table: Any) -> Any:

@@ -14,9 +14,7 @@ from pellucid.network.layers import Array
 from pellucid.network.schema import cells
 from pellucid.network.schema.column import Column
 from pellucid.network.schema.match import read_column, read_rows, refuse_infinities, row_blocks
-from pellucid.tables.notation import FEW_TEXTS, Notation
-
-FEWEST_NAMED = 3  # rows; a category of fewer may be a person's name, and is treated as a gap
+from pellucid.tables.notation import FEW_TEXTS, FEWEST_NAMED, Notation
 
 _MOST_CATEGORIES = 50_000  # rarer ones are treated as gaps
 _SAMPLE = 256  # rows that show a column's spread
@@ -69,17 +67,31 @@ def _describe(name: str, source: Any, unnamed: bool) -> Column:
             f"Column {name!r} has {len(found):,} distinct values; the limit is {MAX_CATEGORIES:,}. "
             "Drop it if it is an id or free text."
         )
-    counts: Counter[str] = Counter()
-    for cell, count in zip(found, np.bincount(codes, minlength=len(found)).tolist(), strict=True):
-        if count and not cells.is_gap(cell):
-            counts[cells.text_of(cell)] += count
+    counts = _counts(found, codes)
     if max(map(len, counts), default=0) > MAX_CELL_LENGTH:
         raise ValueError(
             f"Column {name!r} has a cell past the limit of {MAX_CELL_LENGTH:,} characters."
         )
+    return Column(name, "category", named_categories(counts))
+
+
+def category_counts(source: Any) -> Counter[str]:
+    """The rows of each category in one of a table's columns."""
+    return _counts(*cells.distinct(source))
+
+
+def _counts(found: list[Any], codes: Array) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for cell, count in zip(found, np.bincount(codes, minlength=len(found)).tolist(), strict=True):
+        if count and not cells.is_gap(cell):
+            counts[cells.text_of(cell)] += count
+    return counts
+
+
+def named_categories(counts: Counter[str]) -> tuple[str, ...]:
+    """Those that a model may hold, in order."""
     common = sorted(counts, key=lambda text: (-counts[text], text))[:_MOST_CATEGORIES]
-    named = sorted(text for text in common if counts[text] >= FEWEST_NAMED)
-    return Column(name, "category", tuple(named))
+    return tuple(sorted(text for text in common if counts[text] >= FEWEST_NAMED))
 
 
 def _as_numbers(name: str, present: list[Any], untyped: bool) -> Column | None:
