@@ -31,7 +31,7 @@ _COARSE = 12  # limits between which every slope is tried
 _FAINT = 1e-9  # a smaller share counts as none, which keeps products clear of denormal numbers
 
 
-class Bins(NamedTuple):
+class Limits(NamedTuple):
     """Feature f owns bins starts[f] to starts[f + 1]. A number's bin ends at its limit."""
 
     starts: Longs
@@ -177,7 +177,7 @@ def _best_slope(
 @kernel
 def find_lines(
     binned: NDArray[np.uint16],
-    bins: Bins,
+    bins: Limits,
     features: Longs,
     pulls: Floats,
     signs: Doubles,

@@ -13,7 +13,7 @@ import numpy as np
 
 from pellucid.kernels.scorecard import add_up, compete, weigh
 from pellucid.kernels.vector import TILE
-from pellucid.learn.scorecard.grid import START, Feature, Grid, Term
+from pellucid.learn.scorecard.grid import START, Axis, Grid, Term
 from pellucid.learn.scorecard.tuning import TUNING, TaskTuning
 from pellucid.learn.teaching import Lesson
 from pellucid.network.layers import Array
@@ -38,9 +38,7 @@ class Problem:
     price: float  # the loss that one nat of cost is worth
 
     @classmethod
-    def of(
-        cls, lesson: Lesson, features: list[Feature], directions: Mapping[int, int]
-    ) -> "Problem":
+    def of(cls, lesson: Lesson, features: list[Axis], directions: Mapping[int, int]) -> "Problem":
         """`directions` is by column: 1 if the last class or the quantity may only rise with it."""
         count, classifies = len(lesson.values), lesson.classifies
         rows = np.arange(count + -count % TILE) % count

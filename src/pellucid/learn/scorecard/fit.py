@@ -42,6 +42,10 @@ def fit_scorecard(
     rng = job.rng(Stream.SCORECARD)
     features = plan_features(data.sample(min(room, TUNING.finishing_rows), rng))
 
+    sizes = validated = _sizes(max_lines, data, job)
+    if max_lines and not job.max_bytes:  # one smaller size will show if the cap is too many
+        sizes = sizes[-TUNING.capped_sizes :]
+        validated = [sizes[0], sizes[-1]]
     worths: list[tuple[Network, float]] = []
 
     def pose(part: Data, teacher: Teacher | None, most_rows: int) -> Problem:
@@ -63,14 +67,16 @@ def fit_scorecard(
 
     def stages(part: Data, teacher: Teacher | None, job: Job) -> Iterator[Stage]:
         draft = pose(part, teacher, TUNING.search_rows).blank()
-        for size in _sizes(max_lines, data, job):
+        for size in sizes:
             draft = resized(draft, size, job)
-            network = network_of(draft)
-            yield Stage(network, count_lines(network), partial(finish, draft, size))
+            if size in validated:
+                network = network_of(draft)
+                yield Stage(network, count_lines(network), partial(finish, draft, size))
 
     def pick(_: list[Trial], scores: list[Array], validation: Data) -> int:
-        good = as_good_as_best(scores, validation, TUNING.standard_errors, TUNING.margin)
-        return good[-1] if max_lines else good[0]
+        if max_lines:
+            return as_good_as_best(scores, validation, TUNING.clearly_worse, TUNING.margin)[-1]
+        return as_good_as_best(scores, validation, TUNING.standard_errors, TUNING.margin)[0]
 
     in_turn = iter(teachers)  # the family is called once for each split, in order
     families = {"cards": lambda part, job, _: stages(part, next(in_turn, None), job)}
@@ -79,7 +85,7 @@ def fit_scorecard(
     trials = (structs.replace(x, units=lines) if x.chosen else x for x in fit.trials)
     worth = next(worth for network, worth in worths if network is fit.network)
     in_points = _scaled(fit.network, 1 / worth), fit.rows, fit.scores / worth
-    return Fit(*in_points, fit.split, tuple(trials), refitted=fit.refitted)
+    return Fit(*in_points, fit.split, tuple(trials), refitted=fit.refitted, sharpness=worth)
 
 
 def _scaled(network: Network, factor: float) -> Network:
@@ -100,10 +106,10 @@ def _own_teachers(data: Data, job: Job) -> list[Teacher]:
 
 
 def _sizes(max_lines: int | None, data: Data, job: Job) -> list[int]:
-    """The numbers of lines to try. Under a cap a few will do, unless bytes are budgeted too."""
+    """The numbers of lines to try."""
     width = data.head.width
     sizes = [max_lines or max(TUNING.most_lines, TUNING.lines_an_answer * width)]
     fewest = max(1, width - 1) if job.max_bytes else max(TUNING.fewest_lines, width)
     while fewest <= (smaller := int(np.rint(sizes[0] / TUNING.growth))) < sizes[0]:
         sizes.insert(0, smaller)
-    return sizes[-TUNING.capped_sizes :] if max_lines and not job.max_bytes else sizes
+    return sizes

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from pellucid.kernels.scorecard import Bins, roundest
+from pellucid.kernels.scorecard import Limits, roundest
 from pellucid.learn.data import Data
 from pellucid.learn.scorecard.tuning import TUNING
 from pellucid.network.layers import Array
@@ -29,12 +29,12 @@ class Term(NamedTuple):
     narrowness: float = 0.0  # the share of its column's limits that a line does not span
 
 
-class Feature(NamedTuple):
+class Axis(NamedTuple):
     column: int
     kind: Literal["number", "gap", "category"]
     raw: Array  # the limits in the user's units; for a category, its codes
     limits: Array  # as the network reads them
-    costs: Array  # as in `kernels.scorecard.Bins`
+    costs: Array  # as in `kernels.scorecard.Limits`
     usual: int = 0  # the limit that a gap counts as: about the median
 
     def read(self, values: Array) -> Array:
@@ -51,11 +51,11 @@ class Feature(NamedTuple):
 class Grid:
     """Some rows, as each feature sees them."""
 
-    features: list[Feature]
+    features: list[Axis]
     numbers: Array  # float32 (features, rows)
 
     @classmethod
-    def of(cls, features: list[Feature], values: Array) -> "Grid":
+    def of(cls, features: list[Axis], values: Array) -> "Grid":
         return cls(features, np.array([feature.read(values) for feature in features], np.float32))
 
     @cached_property
@@ -64,14 +64,14 @@ class Grid:
         return np.array([feature.limits.searchsorted(x) for feature, x in pairs], np.uint16)
 
     @cached_property
-    def bins(self) -> Bins:
+    def bins(self) -> Limits:
         limits, centres = [], []
         for feature, numbers, binned in zip(self.features, self.numbers, self.binned, strict=True):
             middle, size = float(feature.limits[feature.usual]), len(feature.limits) + 1
             counts = np.bincount(binned, minlength=size).clip(1)
             centres.append(np.bincount(binned, numbers.astype(float) - middle, size) / counts)
             limits.append(np.append(feature.limits.astype(float) - middle, np.inf))
-        return Bins(
+        return Limits(
             starts=np.cumsum([0, *map(len, limits)]),
             categorical=np.array([feature.kind == "category" for feature in self.features]),
             limits=np.concatenate(limits),
@@ -114,7 +114,7 @@ class Grid:
         return np.asarray((numbers.clip(low, high) - low) / (high - low))
 
 
-def plan_features(data: Data) -> list[Feature]:
+def plan_features(data: Data) -> list[Axis]:
     """A feature for each usable column, and one for each number's gaps.
 
     A category's gaps get none: the network cannot tell them from unknown values, as a page would.
@@ -133,20 +133,20 @@ def plan_features(data: Data) -> list[Feature]:
     return features or [_gap(data.usable[0])]
 
 
-def _category(j: int, count: int) -> Feature:
+def _category(j: int, count: int) -> Axis:
     """Naming m values costs the logarithm of the number of ways to choose them."""
     before = np.arange(count, dtype=np.float32)
     ways = np.log((count - before) / (before + 1))
     costs = np.maximum(ways, TUNING.name_cost).cumsum()
-    return Feature(j, "category", before, before - 1, costs)
+    return Axis(j, "category", before, before - 1, costs)
 
 
-def _gap(j: int) -> Feature:
+def _gap(j: int) -> Axis:
     zero = np.zeros(1, np.float32)
-    return Feature(j, "gap", zero, zero, zero)
+    return Axis(j, "gap", zero, zero, zero)
 
 
-def _number(j: int, column: Column, ordered: Array) -> Feature:
+def _number(j: int, column: Column, ordered: Array) -> Axis:
     """The roundest limit between each quantile and the next, and one past each end."""
     marks = np.unique(ordered)
     if len(marks) > TUNING.limits:
@@ -169,4 +169,4 @@ def _number(j: int, column: Column, ordered: Array) -> Feature:
     low, high = limits.searchsorted(ordered[len(ordered) * np.array([9, 11]) // 20])
     middle = np.arange(low, high + 1).clip(max=len(limits) - 1)
     usual = int(middle[np.lexsort((abs(limits[middle] - median), -steps[kept][middle]))[0]])
-    return Feature(j, "number", raw[kept], limits, costs, usual)
+    return Axis(j, "number", raw[kept], limits, costs, usual)

@@ -6,7 +6,7 @@ import numpy as np
 
 from pellucid.learn.data import Data
 from pellucid.learn.scorecard.draft import Draft
-from pellucid.learn.scorecard.grid import Feature, Term
+from pellucid.learn.scorecard.grid import Axis, Term
 from pellucid.learn.scorecard.growth import pruned
 from pellucid.learn.scorecard.lines import reshaped
 from pellucid.learn.scorecard.tidying import tidied
@@ -19,7 +19,7 @@ _DECADES = 5  # of ever finer points that are tried for a quantity
 
 
 def rounded_cards(draft: Draft, data: Data) -> tuple[Scorecards, float]:
-    """The cards on the coarsest scale of points that loses next to nothing.
+    """The cards, on the first scale of points that loses next to nothing.
 
     With them come the logits that a point stands for, or 1 for a quantity.
     """
@@ -29,7 +29,7 @@ def rounded_cards(draft: Draft, data: Data) -> tuple[Scorecards, float]:
     curvature = draft.derivatives()[1]
     allowed = draft.loss * (1 + TUNING.rounding_loss) + draft.price
     tried = []
-    for worth, grain, zero in _scales(data):
+    for worth, grain, zero in _scales(draft, data):
         counts = _rounded(draft, curvature, worth, zero)
         outputs = draft.owners[draft.cards]
         moved = draft.at(counts * worth[outputs] + zero[outputs] * ~draft.is_line)
@@ -41,11 +41,17 @@ def rounded_cards(draft: Draft, data: Data) -> tuple[Scorecards, float]:
     return sheet, float(worth[0]) if data.classifies else 1.0
 
 
-def _scales(data: Data) -> Iterator[tuple[Array, Array, Array]]:
-    """For each output: what one count adds to it, the points in a count, and it at no points."""
+def _scales(draft: Draft, data: Data) -> Iterator[tuple[Array, Array, Array]]:
+    """For each output: what one count adds to it, the points in a count, and it at no points.
+
+    Classes start at a scale fine enough to place a cut-off, unless their points would grow long.
+    """
     head = data.head
     if isinstance(head, Classes):
-        for points in TUNING.points_per_logit:
+        steps = [term.low == term.high for term in draft.terms] & draft.is_line
+        largest = abs(draft.points[steps]).max(initial=0)
+        short = [x for x in TUNING.points_per_logit[:-1] if x * largest <= TUNING.most_points]
+        for points in TUNING.points_per_logit[max(len(short) - 1, 0) :]:
             yield np.full(head.width, 1 / points), np.ones(head.width), np.zeros(head.width)
         return
     scales = np.array([scale or 1.0 for scale in head.scales])
@@ -82,7 +88,7 @@ def _rounded(draft: Draft, curvature: Array, worth: Array, zero: Array) -> Array
     return np.asarray(counts)
 
 
-def _run(term: Term, features: list[Feature]) -> float:
+def _run(term: Term, features: list[Axis]) -> float:
     """How far a slope runs, in the user's units; 0 for any other term."""
     if term.low == term.high:
         return 0.0
@@ -116,7 +122,7 @@ def _written(draft: Draft, points: Array, data: Data) -> Scorecards:
     return Scorecards(tuple(cards), dict(fills))
 
 
-def _line(term: Term, feature: Feature, points: float, data: Data) -> AnyLine:
+def _line(term: Term, feature: Axis, points: float, data: Data) -> AnyLine:
     column = data.columns[feature.column]
     if feature.kind == "gap":
         return Line(column.name, "missing", None, _digits(points))

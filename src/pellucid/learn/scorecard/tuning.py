@@ -54,21 +54,23 @@ class Tuning:
 
     # Pruning and rounding
     overgrowth: float = 0.5  # the share of lines that are grown past a size, and then pruned
-    finishing_cycles: int = 2  # of growing and pruning, on all rows
+    finishing_cycles: int = 3  # of growing and pruning, on all rows
     drops_tried: int = 5
     firm: float = 0.4  # the share of the softness that is left when limits are settled,
     hard: float = 0.1  # and when points are
     points_per_logit: tuple[float, ...] = (1, 2, 4, 8)  # powers of two, which scale exactly
-    rounding_loss: float = 0.005  # the share of the loss that rounding may add
+    most_points: int = 30  # on a line, unless rounding would then lose too much
+    rounding_loss: float = 0.003  # the share of the loss that rounding may add
 
     # Sizes
     fewest_lines: int = 4
     most_lines: int = 100  # that "auto" tries,
     lines_an_answer: int = 4  # or this many for each class or target, if that is more
     growth: float = 1.6  # from one size to the next
-    capped_sizes: int = 3  # that are validated under a cap
+    capped_sizes: int = 3  # through which cards grow to a cap
     standard_errors: float = 1.0  # within which two sizes validate alike,
     margin: float = 0.01  # or within this share of the loss
+    clearly_worse: float = 2.0  # standard errors, by which a cap must lose to a smaller size
 
 
 TUNING = Tuning()
