@@ -194,6 +194,7 @@ def changed(name, rows, cells):
         (FIRST + "restart,by,the,watchdog\n" + SECOND.split("\n", 1)[1], "drop_rows='27'"),
         (FIRST + "1,2\n3\n" + SECOND.split("\n", 1)[1], "drop_rows='27,28'"),
         (changed("flow", [4, 9], ["2,5", "1,250"]), "decimal=','"),
+        ("1 1:2\n0 2:1\n" * 30 + "1 2:x\n", "drop_rows=61"),
         (arff().replace("@DATA\n", "@DATA\n1,2\n"), "drop_rows=7"),
         (workbook(sheets={"Notes": NOTES, "Data": [CLEAN.columns, *CLEAN.rows()]}), "sheet='Data'"),
         (CLEAN.with_columns(state=np.where(CLEAN["flow"] > 5, "AA", "aa")), "match_case=True"),

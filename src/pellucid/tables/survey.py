@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -13,62 +12,20 @@ from pellucid.errors import setting
 from pellucid.limits import MAX_CATEGORIES, MAX_CLASSES
 from pellucid.tables.categories import behave_differently, gaps_among, usual_spellings
 from pellucid.tables.kinds import Guess, guess_input, holds_numbers, is_quantity
-from pellucid.tables.notation import BOOLEANS, FEW_TEXTS, FEWEST_NAMED, GAPS, Notation
+from pellucid.tables.notation import BOOLEANS, FEW_TEXTS, FEWEST_NAMED, GAPS
 from pellucid.tables.numbers import Numbers, is_number, marker_values
-from pellucid.tables.options import Reading, Roles, Task
+from pellucid.tables.options import Reading, Roles
+from pellucid.tables.schema import GROUP as GROUP
+from pellucid.tables.schema import Schema as Schema
+from pellucid.tables.schema import labelled
 from pellucid.tables.spool import Spool
 from pellucid.tables.subjects import may_name_subjects, subject_columns
 from pellucid.tables.table import ROW, Table, counted, listed, notice, short
-
-GROUP = " group"  # a column with a hash of each row's group
 
 _DTYPES: dict[str, Any] = {"number": pl.Float64, "boolean": pl.Boolean, "category": pl.String}
 _NAMELESS = re.compile(r"column_\d+")
 _STRAY = 0.1  # a nameless column with values in fewer rows than this is no part of the table
 _COMPARED_BATCHES, _COMPARED_COLUMNS = 8, 50  # that show whether spellings behave differently
-
-
-@dataclass(frozen=True)
-class Schema:
-    """How a table was read. `meanings` maps the cells of each text column to values."""
-
-    names: list[str]  # all of the file's
-    features: list[str]
-    targets: list[str]
-    task: Task
-    rows: int  # with a label or without
-    dtypes: dict[str, Any]
-    meanings: dict[str, dict[str, Any]]
-    group: str | None
-    declared: frozenset[str]  # the columns whose type the user gave
-    notations: dict[str, Notation]  # of the numbers
-    missing: tuple[str, ...]  # the user's gap markers, and the words that were gaps among text
-    markers: tuple[float, ...]  # those of them that are numbers
-    separator: str
-    encoding: str
-    sheet: str
-
-    def finish(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """A spooled batch's labelled rows: the features, the targets, and any group and GROUP."""
-        stored = frame.schema
-        changes = [
-            pl.lit(self._value(frame[name]))
-            for name, dtype in self.dtypes.items()
-            if name in self.meanings or stored[name] != dtype
-        ]
-        kept = [*self.dtypes, *([self.group, GROUP] if self.group else [])]
-        frame = frame.with_columns(changes)[kept]
-        return _labelled(frame, self.targets)
-
-    def _value(self, cells: pl.Series) -> pl.Series:
-        dtype = self.dtypes[cells.name]
-        if not (meanings := self.meanings.get(cells.name)):
-            return cells.cast(dtype)
-        return cells.cast(pl.String).replace_strict(meanings, default=None, return_dtype=dtype)
-
-
-def _labelled(frame: pl.DataFrame, targets: list[str]) -> pl.DataFrame:
-    return frame.filter(*(frame[name].is_not_null() for name in targets))
 
 
 def survey(table: Table, reading: Reading, roles: Roles) -> tuple[Schema, Spool]:
@@ -131,7 +88,7 @@ class _Surveyor:
         self.rows += len(frame)
         if any(nulls[name] for name in self.targets):
             self.rows -= frame.select(pl.all_horizontal(pl.exclude(ROW).is_null()).sum()).item()
-            frame = _labelled(frame, self.targets)
+            frame = labelled(frame, self.targets)
         if len(frame) and (new := [name for name in filled if name not in self.guesses]):
             numbers.learn(frame, new)
             free = [x for x in new if x not in self.targets and x not in self.given]

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from pellucid.errors import setting
 from pellucid.tables.formats import open_table
 from pellucid.tables.options import Reading, Roles, Task
+from pellucid.tables.schema import GROUP, Schema
 from pellucid.tables.spool import Part, Spool, rows_that_fit
-from pellucid.tables.survey import GROUP, Schema, survey
+from pellucid.tables.survey import survey
 from pellucid.tables.table import counted, listed, notice
 
 _SAMPLE_SHARE = 0.1  # of what memory could hold

@@ -1,11 +1,11 @@
 """The formats that name and type their own columns: Parquet, JSON Lines, ARFF and LIBSVM."""
 
-import io
 import json
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from pellucid.errors import setting
@@ -26,6 +26,10 @@ _NOT_FINITE = re.compile(r'("(?:\\.|[^"\\\n])*")|NaN|-?Infinity')
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _ARFF_WORD = re.compile(rf"{_QUOTED}|%.*|[{{}}]|[^\s,{{}}%]+|(?<=,)(?=\s*,)")
 _KEEL = re.compile(r"(?im)^@(inputs|outputs?)\s|^@attribute.*\s(real|integer) *\[")
+_LIBSVM_LINE = (
+    r"(?i)^\s*[-+.,\de]*(\s*qid:\d+)?"
+    r"((^|\s+)\d{1,18}:[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf))*\s*$"
+)
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 
 
@@ -177,34 +181,45 @@ def _arff_row(number: int, words: list[str], zeros: list[str]) -> list[str]:
 
 def open_libsvm(source: Source) -> Table:
     """Features are named after their indices. One that a file never mentions is zero."""
-    from sklearn.datasets import load_svmlight_file
-
     with source.text() as stream:
-        lines = [line for line in (x.partition("#")[0].rstrip() for x in stream) if line]
-    try:
-        content = io.BytesIO("\n".join(lines).encode())
-        matrix, _, queries = load_svmlight_file(
-            content, zero_based=True, multilabel=True, query_id=True
+        lines = pl.Series("label", stream.read().split("\n")).str.replace("#.*", "")
+    content = lines.str.strip_chars() != ""
+    odd = content & ~lines.str.contains(_LIBSVM_LINE)
+    if faults := [k + 1 for k in odd.arg_true() if not source.drops(k + 1)]:
+        raise ValueError(
+            f"Row {faults[0]} of the LIBSVM file is not a label and pairs such as 3:0.5. Pass "
+            f"{setting('drop_rows', faults[0])} to go on without it, or correct it."
         )
-    except (ValueError, OverflowError) as error:
-        raise ValueError(f"The LIBSVM file cannot be read: {error}.") from None
-    labels = pl.Series("label", lines).str.extract(r"^\s*([^\s:]+)(\s|$)")  # +1 stays +1
+    numbers = (content & ~odd).arg_true().cast(pl.Int64) + 1
+    lines = lines.gather(numbers - 1)
+    labels = lines.str.extract(r"^\s*([^\s:]+)(\s|$)")  # +1 stays +1
     if labels.str.contains(",").any():  # each set of labels is one class
         labels = labels.str.replace_all(",", "+").fill_null("no label").cast(pl.Categorical)
-    ends = pl.DataFrame(
-        [pl.Series("qid", queries), labels] if len(queries) == len(lines) else labels
+    queries = lines.str.extract(r"qid:(\d+)").alias("qid")
+    ends = pl.DataFrame([*([queries] if queries.count() else []), labels, numbers.alias(ROW)])
+    pairs = (
+        lines.str.extract_all(r"\b\d+:\S+")
+        .to_frame()
+        .with_row_index()
+        .explode("label")
+        .drop_nulls()
     )
+    indices, texts = pairs["label"].str.split_exact(":", 1).struct.unnest()
+    rows, places = pairs["index"].to_numpy(), indices.cast(pl.Int64).to_numpy()
+    values = texts.cast(pl.Float64).to_numpy()
+
     wanted = [int(x[8:]) for x in source.expected.names if re.fullmatch(r"feature_\d+", x)]
-    first = 0 if 0 in wanted or 0 in matrix.indices else 1
-    width = max(matrix.shape[1], max(wanted, default=0) + 1)
-    check_width(width - first + 1)
-    matrix.resize(len(labels), width)
-    names = [*(f"feature_{j}" for j in range(first, width)), *ends.columns]
-    step = BATCH_CELLS // width
+    first = int(min(places.min(initial=1), *wanted, 1))
+    width = int(max(places.max(initial=1), *wanted, 1)) + 1 - first
+    check_width(width + 1)
+    names, step = [f"feature_{first + j}" for j in range(width)], BATCH_CELLS // width
 
-    def frames() -> Iterator[pl.DataFrame]:
-        for start in range(0, len(labels), step):
-            block = matrix[start : start + step, first:].toarray()
-            yield pl.DataFrame(block, orient="row").hstack(ends[start : start + step])
+    def read(_: Collection[str]) -> Iterator[pl.DataFrame]:
+        for start in range(0, len(ends), step):
+            own = slice(*np.searchsorted(rows, [start, start + step]))
+            block = np.zeros((min(step, len(ends) - start), width))
+            block[rows[own] - start, places[own] - first] = values[own]
+            frame = pl.DataFrame(block, names, orient="row").hstack(ends[start : start + step])
+            yield source.without_dropped(frame)
 
-    return Table(names, lambda _: source.numbered(names, frames()), index=["qid"])
+    return Table([*names, *ends.columns[:-1]], read, index=["qid"])

@@ -15,7 +15,7 @@ from pellucid.network.schema.batches import Batch, Description, read_rows
 from pellucid.network.schema.column import Column, Dialect
 from pellucid.network.schema.infer import with_notation
 from pellucid.tables.options import Reading
-from pellucid.tables.survey import Schema
+from pellucid.tables.schema import Schema
 from pellucid.tables.training import Training
 
 
