@@ -47,7 +47,7 @@ class PrototypeTrainer:
     def __init__(
         self, data: Data, boosts: Array, inputs: Inputs, job: Job, rng: np.random.Generator
     ) -> None:
-        self.job, self.rng = job, rng
+        self.job, self.rng, self.boosts = job, rng, boosts
         # A boosted class's rows are repeated, so that batches meet them more often.
         counts = np.bincount(data.target, minlength=data.head.width)
         copies = np.minimum(boosts, lifts(counts)).astype(np.intp)
@@ -150,6 +150,8 @@ class PrototypeTrainer:
         # Among many clusters each is seldom in a batch, so its steps must be longer.
         rate_scale = max(1.0, len(state.classes) / 32) ** 0.35
         start = np.log(state.first_rises)
+        # A rare class may be marked by a column that the others ignore, and by that alone.
+        freedom = self.boosts[state.classes, None]
         return Parameters(
             logs=Block(
                 np.log(inputs.rises),
@@ -179,7 +181,7 @@ class PrototypeTrainer:
                 rate=rate_scale * thinning**0.5,
                 lower=0,
                 upper=100 * live,
-                ridge=TUNING.root_ridge / n,
+                ridge=TUNING.root_ridge / (n * freedom),
                 lasso=TUNING.root_lasso * thinning / (rate_scale * n),
             ),
             sizes=Block(
