@@ -91,7 +91,7 @@ def rank_columns(model: Model, values: Array, truth: Array | None) -> list[Impor
 
     def meaning(scores: Array) -> Array:
         if isinstance(head, Novelty):  # by ratio, or one wild row would settle the ranking
-            return np.log1p(-scores[:, :1].clip(max=0))
+            return np.asarray(np.log1p(-scores[:, :1].clip(max=0)))
         return head.probabilities(scores) if isinstance(head, Classes) else scores
 
     def error(scores: Array) -> float:

@@ -87,7 +87,7 @@ def _basis(evidence: Evidence) -> Cautions:
     if evidence.standing == "unchecked":
         yield (
             "The score counts only if these rows are new to the model.",
-            "They are not its training table, but too few to tell from a part of it.",
+            "They are not its training table, but it cannot tell them from a part of that.",
         )
     elif score.basis != "held-out":
         flattery = (

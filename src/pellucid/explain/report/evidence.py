@@ -16,7 +16,7 @@ from pellucid.network.record import Score
 from pellucid.network.schema import cells
 from pellucid.network.signals.windows import Windows, as_windows, is_windows
 
-# "unchecked" rows are not the training table, but too few to tell from a part of it. Of "unknown"
+# "unchecked" rows are not the training table, but cannot be told from a part of it. Of "unknown"
 # rows the model can say nothing, since it has no sketch or they repeat each other.
 Standing = Literal["new", "unchecked", "training", "unknown"]
 
@@ -116,7 +116,9 @@ def _standing(model: Model, overlap: Overlap, values: Array) -> Standing:
         return "training" if telling else "unknown"
     if overlap.at_most < 1:
         return "new"
-    return "unchecked" if model.record.seen else "unknown"
+    if model.record.seen or (model.earlier_hash and len(values) != model.record.rows):
+        return "unchecked"
+    return "unknown"
 
 
 def _drawn(n_rows: int, count: int) -> Array:

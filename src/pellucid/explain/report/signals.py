@@ -64,7 +64,7 @@ def view_recordings(
 
     views = list(map(view, channels[:_MOST_CHANNELS])) if profiles else []
     legend = [(names[k], shades[k]) for k in drawn]
-    return SignalsView(legend, np.count_nonzero(sizes) - len(drawn), views, len(channels))
+    return SignalsView(legend, int(np.count_nonzero(sizes)) - len(drawn), views, len(channels))
 
 
 def _groups(model: Model, truth: Array) -> tuple[Array, list[str]]:
