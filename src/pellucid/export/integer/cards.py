@@ -12,7 +12,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from pellucid.export.integer.reference import IntegerNetwork, Units, top
-from pellucid.export.integer.scaling import Scaling
+from pellucid.export.integer.scaling import ColumnScaling
 from pellucid.network.cards import Slope, is_scorecard, read_cards
 from pellucid.network.coding import Curve, Input, Lookup, Step
 from pellucid.network.heads import Quantities
@@ -55,7 +55,7 @@ class WholeCards:
             if (np.isclose(weights, np.rint(weights), 1e-9, 0) | (weights > _FINE_WEIGHT)).all():
                 yield scale / column.scale
 
-    def network(self, scaling: Scaling) -> IntegerNetwork:
+    def network(self, scaling: ColumnScaling) -> IntegerNetwork:
         inputs = tuple(_whole_line(coded, scaling) for coded in self.model.network.inputs)
         runs = np.array([x.values[-1] if isinstance(x, Curve) else 1 for x in inputs])
         weights, biases = (x.astype(float) for x in (self.dense.weights, self.dense.bias))
@@ -79,7 +79,7 @@ def _is_line(coded: Input) -> bool:
     return not isinstance(coded, Lookup) or {*coded.values, coded.fill} <= {0, 1}
 
 
-def _whole_line(coded: Input, scaling: Scaling) -> Input:
+def _whole_line(coded: Input, scaling: ColumnScaling) -> Input:
     """A slope's input counts the column's steps since its first limit."""
     if isinstance(coded, Curve):
         low, high = (scaling.integer(coded.column, knot) for knot in coded.knots)

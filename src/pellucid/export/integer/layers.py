@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from pellucid.export.integer.blocks import Block, blocks_of
+from pellucid.export.integer.blocks import UnitBlock, blocks_of
 from pellucid.export.integer.lookups import FUNCTIONS, Sampled
 from pellucid.export.integer.reference import IntegerNetwork, Units, largest_sums, top
-from pellucid.export.integer.scaling import Scaling
+from pellucid.export.integer.scaling import ColumnScaling
 from pellucid.network.coding import Curve, Flag, Input, Lookup, Step, input_range
 from pellucid.network.graph import Network
 from pellucid.network.layers import Activation, Array, Dense, Distance, Layer
@@ -50,7 +50,9 @@ class Quantiser:
         self.bits, self.fitted, self.output_bits = bits, fitted, output_bits
         self.precision = _PRECISIONS[bits]
 
-    def network(self, network: Network, scaling: Scaling, spans: list[Array]) -> IntegerNetwork:
+    def network(
+        self, network: Network, scaling: ColumnScaling, spans: list[Array]
+    ) -> IntegerNetwork:
         """`spans` holds the (lows, highs) past which each hidden block's sums may saturate."""
         blocks, groups = blocks_of(network)
         lows, highs = np.array([input_range(coded) for coded in network.inputs]).T
@@ -108,7 +110,7 @@ class Quantiser:
         return _Grid((lows + highs) / 2, steps)
 
     def _block(
-        self, block: Block, grid: _Grid, reach: Array, reader: Dense | Distance | None
+        self, block: UnitBlock, grid: _Grid, reach: Array, reader: Dense | Distance | None
     ) -> tuple[Units, _Grid, Array, Array]:
         """The block in integers, the grid of its outputs, and their range."""
         activation, width = block.activation or Activation("linear"), reach.shape[1]
@@ -197,7 +199,7 @@ class Quantiser:
         return np.rint(matrix / steps[:, None]), gains / twos, unit * twos
 
 
-def _whole_input(coded: Input, scaling: Scaling, grid: _Grid) -> Input:
+def _whole_input(coded: Input, scaling: ColumnScaling, grid: _Grid) -> Input:
     match coded:
         case Curve(column, _, _, fill):
             knots, values = scaling.knots(coded)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from pellucid.export.integer.cards import WholeCards
 from pellucid.export.integer.layers import Quantiser
 from pellucid.export.integer.reference import IntegerNetwork, top
-from pellucid.export.integer.scaling import Scaling, choose_scaling
+from pellucid.export.integer.scaling import ColumnScaling, choose_scaling
 from pellucid.export.integer.status import Familiarity, confidence
 from pellucid.export.probes import typical_rows
 from pellucid.network.heads import Quantities
@@ -36,8 +36,12 @@ def quantise(model: object, bits: int = 16) -> IntegerNetwork:
 
     Examples
     --------
-    >>> integers = quantise(model, bits=16)
-    >>> integers.outputs(integers.integers(model.values(X)))
+    >>> from sklearn.datasets import load_iris
+    >>> from pellucid import PrototypeClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = PrototypeClassifier().fit(X, y).model_
+    >>> quantise(model, bits=16).winners(model.values(X[:2])).tolist()
+    [0, 0]
     """
     if bits not in (16, 8):
         raise ValueError(f"bits must be 16 or 8, not {bits!r}.")
@@ -56,7 +60,7 @@ def quantise(model: object, bits: int = 16) -> IntegerNetwork:
     return integers
 
 
-def _network(model: Model, scaling: Scaling, bits: int) -> IntegerNetwork:
+def _network(model: Model, scaling: ColumnScaling, bits: int) -> IntegerNetwork:
     """On shared or on fitted grids, whichever follows the model better on synthetic rows."""
     network, rows = model.unexpanded or model.network, typical_rows(model, _ROWS)
     wanted, classifies = network.outputs(rows), not isinstance(model.head, Quantities)

@@ -184,9 +184,14 @@ class IntegerNetwork(Struct, frozen=True, eq=False):
 
     Examples
     --------
-    >>> integers = quantise(model, bits=16)
-    >>> x = integers.integers(model.values(X))
-    >>> integers.outputs(x).argmax(1), integers.statuses(x), integers.confidences(x)
+    >>> from sklearn.datasets import load_iris
+    >>> from pellucid import PrototypeClassifier, export
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = PrototypeClassifier().fit(X, y).model_
+    >>> integers = export.quantise(model)
+    >>> x = integers.integers(model.values(X[:1]))
+    >>> integers.outputs(x).shape, integers.statuses(x).tolist()
+    ((1, 3), [0])
     """
 
     bits: int

@@ -23,7 +23,7 @@ _BLURRED = 0.01  # the share of its height that a curve may be off by, on averag
 Scales: TypeAlias = Callable[[int, float], Iterator[float]]
 
 
-class Scaling(NamedTuple):
+class ColumnScaling(NamedTuple):
     """Each column's integer is (value − offset) · scale."""
 
     model: Model
@@ -98,7 +98,9 @@ def _powers_of_two(column: int, largest: float) -> Iterator[float]:
     return (2.0**power for power in count(math.floor(math.log2(largest)), -1))
 
 
-def choose_scaling(model: Model, inputs: Sequence[Input], scales: Scales | None = None) -> Scaling:
+def choose_scaling(
+    model: Model, inputs: Sequence[Input], scales: Scales | None = None
+) -> ColumnScaling:
     """16 bits, or 24 if outliers or gap markers stretch a column too far for these inputs."""
     ends: dict[int, list[float]] = {}
     for coded in inputs:
@@ -109,7 +111,7 @@ def choose_scaling(model: Model, inputs: Sequence[Input], scales: Scales | None 
             own += [coded.limit, *(_quantiles(model, coded.column) or [0, 1])]
     numbers = [j for j, own in ends.items() if own and model.columns[j].kind == "number"]
 
-    def spanning(bits: int, marked: Collection[int]) -> Scaling:
+    def spanning(bits: int, marked: Collection[int]) -> ColumnScaling:
         pairs = [(0.0, 1.0)] * len(model.columns)
         for j in numbers:
             own = ends[j] + (_markers(model, j) if j in marked else [])
@@ -118,7 +120,7 @@ def choose_scaling(model: Model, inputs: Sequence[Input], scales: Scales | None 
                 min(own), max(own), top(bits) - 2, model.columns[j].shifted, offered
             )
         offsets, factors = zip(*pairs, strict=True)
-        return Scaling(model, bits, offsets, factors)
+        return ColumnScaling(model, bits, offsets, factors)
 
     for bits in (16, 24):
         scaling = spanning(bits, numbers)

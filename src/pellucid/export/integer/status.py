@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from pellucid.export.integer.layers import Quantiser
 from pellucid.export.integer.reference import Confidence, IntegerGuard, IntegerNetwork, top
-from pellucid.export.integer.scaling import Scaling
+from pellucid.export.integer.scaling import ColumnScaling
 from pellucid.network.coding import Curve, Input, Lookup
 from pellucid.network.graph import Network
 from pellucid.network.guard import Guard
@@ -55,7 +55,7 @@ class Familiarity(NamedTuple):
         network = Network(network.n_columns, inputs, (*mix, clusters, minimum))
         return cls(network, least, guard, [span] if mix else [])
 
-    def guard(self, scaling: Scaling, answer: IntegerNetwork) -> IntegerGuard:
+    def guard(self, scaling: ColumnScaling, answer: IntegerNetwork) -> IntegerGuard:
         source, bits = self.source, 31 - (self.network.widths[-1] - 1).bit_length()
         most_penalty = source.margin_price * source.clear_margin if answer.confidence else 0
         integers = Quantiser(16, False, bits).network(self.network, scaling, self.spans)

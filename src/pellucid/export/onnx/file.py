@@ -25,7 +25,12 @@ def to_onnx(model: object, name: str = "model", status: bool = False) -> Export:
 
     Examples
     --------
-    >>> to_onnx(model, "pump").write("served")
+    >>> from sklearn.datasets import load_iris
+    >>> from pellucid import PrototypeClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = PrototypeClassifier().fit(X, y).model_
+    >>> list(to_onnx(model, "iris", status=True).files)
+    ['iris.onnx']
     """
     from pellucid.export.onnx.graph import input_types, onnx_content, output_names
 

@@ -8,8 +8,15 @@ import numpy as np
 
 from pellucid.export.integer.reference import IntegerNetwork, top
 from pellucid.export.verilog import phases
-from pellucid.export.verilog.phases import CYCLES_A_RESULT, LIMB, Curves, Layer, Piece, Settings
-from pellucid.export.verilog.tables import Field, Table, Wire, block_rams, index_bits, literal
+from pellucid.export.verilog.phases import (
+    CYCLES_A_RESULT,
+    LIMB,
+    CurvePhase,
+    LayerPhase,
+    Piece,
+    Settings,
+)
+from pellucid.export.verilog.tables import Rom, RomField, Wire, block_rams, index_bits, literal
 
 # The cycles of the templates' pipelines, their multipliers aside.
 _TO_FIRST_CURVE, _TO_FIRST_SUM, _SCALING, _CHOOSING, _PRICING = 6, 16, 7, 6, 3
@@ -55,13 +62,13 @@ class Circuit:
         self.lanes = max(phases.lanes_for(units, parallel) for units in self.all_units)
         self.areas = [len(integers.scales), len(integers.scales) + self._area_size(0)]
         self.n_signals = self.areas[1] + self._area_size(1)
-        self.phases: dict[int, Curves | Layer] = {}
+        self.phases: dict[int, CurvePhase | LayerPhase] = {}
         self.status_phase = 0  # whose results add up to the familiarity
         for title, network in self.networks.items():
             self.status_phase = len(self.phases)
             self._add_phases(title, network)
-        self.curves = {i: x for i, x in self.phases.items() if isinstance(x, Curves)}
-        self.layers = {i: x for i, x in self.phases.items() if isinstance(x, Layer)}
+        self.curves = {i: x for i, x in self.phases.items() if isinstance(x, CurvePhase)}
+        self.layers = {i: x for i, x in self.phases.items() if isinstance(x, LayerPhase)}
         self.searches, self.pieces = self._curve_tables()
 
     def _area_size(self, area: int) -> int:
@@ -72,7 +79,7 @@ class Circuit:
         return max(sizes)
 
     def _add_phases(self, title: str, network: IntegerNetwork) -> None:
-        def add(phase: Curves | Layer) -> None:
+        def add(phase: CurvePhase | LayerPhase) -> None:
             self.phases[len(self.phases) + 1] = phase
 
         add(phases.input_curves(f"{title}: input coding", network, self.areas[0]))
@@ -91,7 +98,7 @@ class Circuit:
             if units.lookup:
                 add(phases.activation_curves(f"{title}: their activation", units, writes))
 
-    def _curve_tables(self) -> tuple[Table, Table]:
+    def _curve_tables(self) -> tuple[Rom, Rom]:
         """Every search in its turn, and the pieces of each distinct curve."""
         firsts: dict[tuple[Piece, ...], int] = {}
         pieces: list[Piece] = []
@@ -108,23 +115,23 @@ class Circuit:
         beyond = max(0, int((first + 2 * stride).max()) - len(pieces))  # that a search may look at
         knot, value, slope = np.array(pieces + pieces[-1:] * beyond).T
         place = index_bits(len(knot))
-        height = Field.of(np.append(value, fill), signed=True).bits
+        height = RomField.of(np.append(value, fill), signed=True).bits
         signal = max(height, self.integers.input_bits, *(x.shift for x in self.curves.values()))
         searches = {
-            "source": Field.of(source, index_bits(self.n_signals)),
-            "first": Field.of(first, place),
-            "last": Field.of(last, place),
-            "stride": Field.of(stride, place),
-            "fill": Field.of(fill, height, signed=True),
-            "ends": Field.of(ends),
+            "source": RomField.of(source, index_bits(self.n_signals)),
+            "first": RomField.of(first, place),
+            "last": RomField.of(last, place),
+            "stride": RomField.of(stride, place),
+            "fill": RomField.of(fill, height, signed=True),
+            "ends": RomField.of(ends),
         }
         shapes = {
-            "knot": Field.of(knot, signal, signed=True),
-            "value": Field.of(value, height, signed=True),
-            "falls": Field.of(slope < 0),
-            "slope": Field.of(np.abs(slope)),
+            "knot": RomField.of(knot, signal, signed=True),
+            "value": RomField.of(value, height, signed=True),
+            "falls": RomField.of(slope < 0),
+            "slope": RomField.of(np.abs(slope)),
         }
-        return Table("searches", searches, "load"), Table("pieces", shapes)
+        return Rom("searches", searches, "load"), Rom("pieces", shapes)
 
     @property
     def signal_bits(self) -> int:
@@ -219,7 +226,7 @@ class Circuit:
         return "\n            | ".join(options)
 
     @property
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[Rom]:
         return [table for layer in self.layers.values() for table in layer.tables]
 
     @property

@@ -12,7 +12,7 @@ from pellucid.export.names import export_name
 from pellucid.export.probes import vectors
 from pellucid.export.render import render
 from pellucid.export.verilog.circuit import Circuit, any_phase
-from pellucid.export.verilog.parts import PARTS, UP5K, Part, place_and_route
+from pellucid.export.verilog.parts import PARTS, UP5K, Fpga, place_and_route
 from pellucid.export.verilog.tables import index_bits, literal
 from pellucid.network.heads import Classes
 from pellucid.network.layers import Array
@@ -58,8 +58,12 @@ def to_verilog(
 
     Examples
     --------
-    >>> made = to_verilog(model, "pump", part="up5k")
-    >>> made.figures["answers_a_second"], made.write("fpga")
+    >>> from sklearn.datasets import load_iris
+    >>> from pellucid import PrototypeClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = PrototypeClassifier().fit(X, y).model_
+    >>> list(to_verilog(model, "iris").files)
+    ['iris.v', 'iris_bytes.v', 'iris_tb.v', 'iris_tb.hex']
     """
     if parallel < 1:
         raise ValueError(f"parallel must be 1 or more, not {parallel!r}.")
@@ -81,7 +85,7 @@ def to_verilog(
     units = f"{design.lanes} units" if design.lanes > 1 else "one unit"
     summary = [
         f"Cycles: {cycles:,} from a row's first column to its answer, with {units} at a time.",
-        f"Size: an iCE40 needs {design.dsp_blocks} DSP blocks and {design.block_rams} block RAMs.",
+        f"On an iCE40, DSP blocks: {design.dsp_blocks}, block RAMs: {design.block_rams}.",
         f"Agreement: export {integers.id} gives {agreement.words}.",
     ]
     if model.signals:
@@ -135,7 +139,7 @@ def _remedy(design: Circuit) -> str:
 
 
 def _placed(
-    part: Part, name: str, files: dict[str, str], cycles: int, remedy: str
+    part: Fpga, name: str, files: dict[str, str], cycles: int, remedy: str
 ) -> dict[str, float]:
     sources = {file: files[file] for file in (f"{name}.v", f"{name}_bytes.v")}
     figures = place_and_route(part, f"{name}_bytes", sources)

@@ -24,7 +24,7 @@ RESOURCES = {
 }
 
 
-class Part(NamedTuple):
+class Fpga(NamedTuple):
     title: str
     options: tuple[str, ...]  # of nextpnr
     has: Mapping[str, int]
@@ -47,7 +47,7 @@ class Part(NamedTuple):
         )
 
 
-UP5K = Part(
+UP5K = Fpga(
     "iCE40 UP5K",
     ("--up5k", "--package", "sg48"),
     {"logic_cells": 5280, "dsp_blocks": 8, "block_rams": 30},
@@ -55,7 +55,7 @@ UP5K = Part(
 PARTS = {"up5k": UP5K}
 
 
-def place_and_route(part: Part, top: str, sources: Mapping[str, str]) -> dict[str, float]:
+def place_and_route(part: Fpga, top: str, sources: Mapping[str, str]) -> dict[str, float]:
     """What the design takes of each resource and, if it fits, its fastest clock."""
     yosys, nextpnr = (find(tool, "place and route") for tool in ("yosys", "nextpnr-ice40"))
     with tempfile.TemporaryDirectory() as work:

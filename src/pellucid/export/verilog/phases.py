@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from pellucid.export.integer.reference import Bounds, IntegerNetwork, Units, follow, slopes
-from pellucid.export.verilog.tables import Field, Table, Wire
+from pellucid.export.verilog.tables import Rom, RomField, Wire
 from pellucid.network.coding import GAP, Curve, Flag, Input, Lookup, Step
 from pellucid.network.layers import Array
 
@@ -34,25 +34,25 @@ class Search(NamedTuple):
         return max(1, (len(self.pieces) - 1).bit_length())
 
 
-class Curves(NamedTuple):
+class CurvePhase(NamedTuple):
     about: str
     searches: list[Search]
     shift: int
     writes: int  # the address of its first result
 
 
-def input_curves(about: str, integers: IntegerNetwork, writes: int) -> Curves:
+def input_curves(about: str, integers: IntegerNetwork, writes: int) -> CurvePhase:
     searches = [_search(coded, integers) for coded in integers.inputs]
-    return Curves(about, searches, integers.input_bits, writes)
+    return CurvePhase(about, searches, integers.input_bits, writes)
 
 
-def activation_curves(about: str, units: Units, address: int) -> Curves:
+def activation_curves(about: str, units: Units, address: int) -> CurvePhase:
     """It changes the layer's results in place."""
     assert units.lookup
     curve = units.lookup
     pieces = _sloping(curve.knots, curve.values, curve.bits)
     searches = [Search(address + k, pieces) for k in range(*curve.span)]
-    return Curves(about, searches, curve.bits, address + curve.span[0])
+    return CurvePhase(about, searches, curve.bits, address + curve.span[0])
 
 
 def _search(coded: Input, integers: IntegerNetwork) -> Search:
@@ -97,11 +97,11 @@ class Factor(NamedTuple):
     shift: int  # down for a square, and up for the high half of a wide weight
 
 
-class Layer(NamedTuple):
+class LayerPhase(NamedTuple):
     """Works on `lanes` units at a time: a batch. Each cycle, they all read the same signal."""
 
     about: str
-    tables: list[Table]
+    tables: list[Rom]
     settings: Settings
     lanes: int
     n_links: int
@@ -134,7 +134,7 @@ def lanes_for(units: Units, parallel: int) -> int:
 
 def layer(
     about: str, units: Units, bounds: Bounds, place: Place, lanes: int, factors: list[Factor]
-) -> Layer:
+) -> LayerPhase:
     n_units, phase = len(units.gains), f"phase[{place.phase}]"
     name, padded = f"phase{place.phase}", np.arange(-(-n_units // lanes) * lanes)
     real, unit = padded < n_units, padded.clip(max=n_units - 1)
@@ -147,16 +147,20 @@ def layer(
     starts = np.cumsum([0, *(place.groups or [1] * n_units)])
     passed_on = real & (place.writes is None)
     limits = {
-        "low": Field.of(units.lows[unit], signed=True),
-        "high": Field.of(units.highs[unit], signed=True),
-        "opens": Field.of(passed_on & np.isin(padded, starts)),
-        "closes": Field.of(passed_on & np.isin(padded + 1, starts)),
+        "low": RomField.of(units.lows[unit], signed=True),
+        "high": RomField.of(units.highs[unit], signed=True),
+        "opens": RomField.of(passed_on & np.isin(padded, starts)),
+        "closes": RomField.of(passed_on & np.isin(padded + 1, starts)),
     }
     parts = (
         ("links", {key: links[key] for key in links if key not in repeated}, "walking"),
         ("inputs", repeated, "walking"),
-        ("gains", {"gain": Field.of(units.gains[unit])}, "next_gain"),
-        ("biases", {"bias": Field.of(units.biases[unit] + units.half, signed=True)}, "next_bias"),
+        ("gains", {"gain": RomField.of(units.gains[unit])}, "next_gain"),
+        (
+            "biases",
+            {"bias": RomField.of(units.biases[unit] + units.half, signed=True)},
+            "next_bias",
+        ),
         ("limits", limits, "next_limits"),
     )
     sum_bits = max(bounds.sum.bit_length() + 1, units.drop + 2)
@@ -176,14 +180,14 @@ def layer(
     tables = []
     for part, fields, step in parts:
         varying = {key: field for key, field in fields.items() if field.varying_bits}
-        table = Table(f"{name}_{part}", varying, f"{phase} && {step}")
+        table = Rom(f"{name}_{part}", varying, f"{phase} && {step}")
         for key, field in fields.items():
             settings[key] = table.wire(key) if key in varying else int(field.values[0])
         tables += [table] if varying else []
-    return Layer(about, tables, settings, lanes, n_links, len(padded), sum_bits, value_bits)
+    return LayerPhase(about, tables, settings, lanes, n_links, len(padded), sum_bits, value_bits)
 
 
-def _links(units: Units, lanes: int, factors: list[Factor]) -> tuple[dict[str, Field], int]:
+def _links(units: Units, lanes: int, factors: list[Factor]) -> tuple[dict[str, RomField], int]:
     """Each link's fields, batch after batch, and the links in a batch if all have as many."""
     n_units, n_in = len(units.gains), units.weights.shape[1]
     weights = np.broadcast_to(units.weights, (n_units, n_in))
@@ -201,14 +205,14 @@ def _links(units: Units, lanes: int, factors: list[Factor]) -> tuple[dict[str, F
     batch, link = np.arange(len(chosen)).repeat(counts), np.concatenate(chosen)
     idle, link = link < 0, link.clip(0)
     fields = {
-        "last": Field.of(np.diff(batch, append=len(chosen))),
-        "source": Field.of(link % n_in),
-        "factor": Field.of(np.array([factors.index(factor) for factor in own])[link // n_in]),
+        "last": RomField.of(np.diff(batch, append=len(chosen))),
+        "source": RomField.of(link % n_in),
+        "factor": RomField.of(np.array([factors.index(factor) for factor in own])[link // n_in]),
     }
     for lane in range(lanes):
-        fields[f"weight{lane}"] = Field.of(np.where(idle, 0, sizes[batch, lane, link]))
-        fields[f"minus{lane}"] = Field.of(signs[batch, lane, link])
-        fields[f"centre{lane}"] = Field.of(centres[batch, lane, link], signed=True)
+        fields[f"weight{lane}"] = RomField.of(np.where(idle, 0, sizes[batch, lane, link]))
+        fields[f"minus{lane}"] = RomField.of(signs[batch, lane, link])
+        fields[f"centre{lane}"] = RomField.of(centres[batch, lane, link], signed=True)
     return fields, int(counts[0]) if (counts == counts[0]).all() else 0
 
 

@@ -1,5 +1,6 @@
 """Numbers and read-only tables, as Verilog writes them and as block RAM holds them."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -16,7 +17,8 @@ def index_bits(count: int) -> int:
 
 
 def block_rams(words: int, bits: int) -> int:
-    return min(-(-words // deep) * -(-bits // wide) for deep, wide in _BLOCK_SHAPES)
+    """A table that is deeper than a block is cut into pages, which lie side by side."""
+    return min(math.ceil(math.ceil(words / deep) * bits / wide) for deep, wide in _BLOCK_SHAPES)
 
 
 def literal(number: int, bits: int) -> str:
@@ -46,7 +48,7 @@ class Wire(NamedTuple):
         )
 
 
-class Field(NamedTuple):
+class RomField(NamedTuple):
     """A part of each word in a table."""
 
     values: Array
@@ -54,7 +56,7 @@ class Field(NamedTuple):
     signed: bool
 
     @classmethod
-    def of(cls, values: Array | Sequence[int], bits: int = 1, signed: bool = False) -> "Field":
+    def of(cls, values: Array | Sequence[int], bits: int = 1, signed: bool = False) -> "RomField":
         """As wide as the values need, and no narrower than `bits`."""
         array = np.array(values, np.int64)
         return cls(array, max(bits, int(np.abs(array).max()).bit_length() + signed), signed)
@@ -66,11 +68,11 @@ class Field(NamedTuple):
         return (changes % (1 << self.bits)).bit_count()
 
 
-class Table(NamedTuple):
+class Rom(NamedTuple):
     """A read-only memory. `step` is the Verilog condition on which it moves to its next word."""
 
     name: str
-    fields: Mapping[str, Field]
+    fields: Mapping[str, RomField]
     step: str = ""
 
     @property

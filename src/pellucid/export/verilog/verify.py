@@ -26,7 +26,7 @@ def check_verilog(found: Verdict, check: Check, folder: Path, values: Array) -> 
     wanted = answers(check.model, check.integers, values)
     same(found, "answers", _traced(check, text, len(values))[:, : wanted.shape[1]], wanted)
     _note_ending(found, "The bench says", text)
-    if found.passed and (folder / f"{check.name}_bytes.v").exists():
+    if found.passed:
         _, text = _simulate(check, folder, values[:_BYTE_ROWS], by_bytes=True)
         _note_ending(found, "Through the byte-wide ports, it says", text)
 
@@ -35,8 +35,8 @@ def _traced(check: Check, text: str, n_rows: int) -> Array:
     """The answers that the bench printed, as `answers` lays them out, with a status or else 0."""
     classifies = isinstance(check.model.head, Classes)
     words = np.full((n_rows * (1 if classifies else check.model.head.width), 3), np.nan)
-    for index, *given in re.findall(r"^Answer (\d+) (\d+) (-?\d+) ?(\d*)$", text, re.MULTILINE):
-        words[int(index)] = [word or 0 for word in given]
+    for index, *given in re.findall(r"^Answer (\d+) (\d+) (-?\d+) (\d+)$", text, re.MULTILINE):
+        words[int(index)] = given
     rows = words.reshape(n_rows, -1, 3)
     return words if classifies else np.column_stack([rows[:, :, 1], rows[:, -1, 2]])
 
