@@ -73,9 +73,9 @@ def export(
             raise ValueError(f"--{option} goes with --to {' or '.join(_TAKEN_BY[option])}.")
     model = load(model_file)
     if data:
-        from pellucid.network.schema.batches import read_rows
+        from pellucid.network.signals.batches import read_inputs
 
-        given["X"] = read_rows(model, given.pop("data"), reading).table
+        given["X"] = read_inputs(model, given.pop("data"), reading)
     makers: dict[To, Any] = dict(zip(To, (to_c, to_c_int, to_verilog, to_onnx), strict=True))
     made = makers[to](model, name, **given)
     folder = output or Path(f"{model_file.stem}-{to}")

@@ -38,9 +38,9 @@ def verify(
 
     @cache  # standard input can be read only once
     def table(model_hash: str, path: Path) -> object:
-        from pellucid.network.schema.batches import read_rows
+        from pellucid.network.signals.batches import read_inputs
 
-        return read_rows(models[model_hash], path, reading).table
+        return read_inputs(models[model_hash], path, reading)
 
     results = []
     for check in checks:

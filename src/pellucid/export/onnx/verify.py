@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from pellucid.export.bundle import Check
-from pellucid.export.verify.compare import ROUNDED, Expected, Verdict
+from pellucid.export.verify.compare import ROUNDED, PythonScores, Verdict
 from pellucid.export.verify.tools import Broken
 from pellucid.network.guard import STATUSES
 from pellucid.network.heads import Quantities
@@ -28,7 +28,7 @@ def check_onnx(found: Verdict, check: Check, folder: Path, values: Array) -> Non
 def compare_outputs(found: Verdict, model: Model, values: Array, outputs: list[Array]) -> None:
     from pellucid.export.onnx.graph import label_array, output_names
 
-    head, expected = model.head, Expected.of(model, values)
+    head, expected = model.head, PythonScores.of(model, values)
     if isinstance(head, Quantities):
         given = outputs[0].reshape(len(values), -1)
         least = np.array([0 if k in head.never_negative else -np.inf for k in range(head.width)])

@@ -14,8 +14,8 @@ from pellucid.export.signals.agreement import counted_agreement
 from pellucid.export.signals.c import functions_of, on_features
 from pellucid.export.verify import c as network_check
 from pellucid.export.verify.chips import Chip
-from pellucid.export.verify.compare import EXACT, ROUNDED, Expected, Verdict, near, same
-from pellucid.export.verify.programs import Field, Program, run
+from pellucid.export.verify.compare import EXACT, ROUNDED, PythonScores, Verdict, near, same
+from pellucid.export.verify.programs import Question, Harness, run
 from pellucid.export.verify.tools import Broken
 from pellucid.network.heads import Classes
 from pellucid.network.layers import Array
@@ -105,7 +105,7 @@ def _check_c(
         _compare_integers(found, signals, integers, windows, said)
     else:
         _compare_features(found, signals, windows, said["features"])
-        near(found, "scores", said["scores"], *Expected.of(model, said["features"]))
+        near(found, "scores", said["scores"], *PythonScores.of(model, said["features"]))
     for field, what in (
         ("answers", "answers"),
         ("extras", "other results"),
@@ -151,7 +151,7 @@ def _compare_features(found: Verdict, signals: Signals, windows: Windows, given:
             found.problems.append(told)
 
 
-def _program(check: Check, signals: Signals, header: str, row_length: int) -> Program:
+def _program(check: Check, signals: Signals, header: str, row_length: int) -> Harness:
     """Each row is a window. An episode's length follows it."""
     name, head, n_features = check.name, check.model.head, len(signals.features)
     number = "int32_t" if check.integers else "float"
@@ -159,13 +159,13 @@ def _program(check: Check, signals: Signals, header: str, row_length: int) -> Pr
     window = f"row, {length}" if signals.whole else "row"
     copy = f"for (int j = 0; j < {n_features}; j++) out[j] = x[j];"
     fields = [
-        Field("features", number, n_features, f"{name}_features({window}, x); {copy}"),
-        Field("scores", number, head.width, f"{name}_scores({window}, out);"),
+        Question("features", number, n_features, f"{name}_features({window}, x); {copy}"),
+        Question("scores", number, head.width, f"{name}_scores({window}, out);"),
     ]
     if check.integers:
-        fields.append(Field("measure", number, n_features, f"{name}_measure({window}, out);"))
+        fields.append(Question("measure", number, n_features, f"{name}_measure({window}, out);"))
     if isinstance(head, Classes):
-        fields.append(Field("predict", "int32_t", 1, f"out[0] = {name}_predict({window});"))
+        fields.append(Question("predict", "int32_t", 1, f"out[0] = {name}_predict({window});"))
     for label, extra in (("answers", False), ("extras", True)):
         plain = [f for f in functions_of(header, name) if f.extra == extra and f.result != "void"]
         tests = [
@@ -173,21 +173,21 @@ def _program(check: Check, signals: Signals, header: str, row_length: int) -> Pr
             for f in plain
             if not f.parameters
         ]
-        fields.append(Field(label, "int32_t", 1, f"out[0] = {' && '.join(tests) or 1};", extra))
+        fields.append(Question(label, "int32_t", 1, f"out[0] = {' && '.join(tests) or 1};", extra))
     declarations = f"#include <string.h>\nstatic {name}_feature_t x[{n_features}];"
     if not signals.whole:
         declarations += f"\nstatic {name}_state_t state;"
-        fields.append(Field("push", "int32_t", 1, _push_test(check, signals)))
+        fields.append(Question("push", "int32_t", 1, _push_test(check, signals)))
     entry = f"{name}_predict" if isinstance(head, Classes) else f"{name}_scores"
     measured = f"{entry}({window});"
     if not isinstance(head, Classes):
         measured = f"{{ static {number} y[{head.width}]; {entry}({window}, y); }}"
-    once = [Field("self_test", "int32_t", 1, f"out[0] = {name}_self_test(row);", extra=True)]
+    once = [Question("self_test", "int32_t", 1, f"out[0] = {name}_self_test(row);", extra=True)]
     kind, status = (
         "int16_t" if check.integers else "float",
         f"{name}_status" if check.model.guard else "",
     )
-    return Program(kind, row_length, declarations, once, fields, measured, entry, 0, status)
+    return Harness(kind, row_length, declarations, once, fields, measured, entry, 0, status)
 
 
 def _push_test(check: Check, signals: Signals) -> str:

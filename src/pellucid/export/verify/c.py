@@ -11,8 +11,8 @@ from pellucid.export.c.floating import target_units
 from pellucid.export.integer.reference import IntegerNetwork
 from pellucid.export.names import label_bytes
 from pellucid.export.verify.chips import Chip
-from pellucid.export.verify.compare import EXACT, ROUNDED, Expected, Verdict, near, same
-from pellucid.export.verify.programs import Field, Program, run
+from pellucid.export.verify.compare import EXACT, ROUNDED, PythonScores, Verdict, near, same
+from pellucid.export.verify.programs import Question, Harness, run
 from pellucid.export.verify.rounding import ROUNDING, margins
 from pellucid.network.heads import Classes, Intervals, Quantities
 from pellucid.network.layers import Array
@@ -34,23 +34,23 @@ def check_c(found: Verdict, check: Check, folder: Path, values: Array, chip: Chi
     compare(found, check, values, ran.said)
 
 
-def program(check: Check) -> Program:
+def program(check: Check) -> Harness:
     """Every function of the export, on a row of floats."""
     model, name, integers = check.model, check.name, check.integers
     head, width, n_columns = model.head, model.head.width, len(model.columns)
     number = "int32_t" if integers else "float"
 
-    def call(function: str, kind: str = "int32_t", extra: bool = True) -> Field:
-        return Field(function, kind, 1, f"out[0] = {name}_{function}(x);", extra)
+    def call(function: str, kind: str = "int32_t", extra: bool = True) -> Question:
+        return Question(function, kind, 1, f"out[0] = {name}_{function}(x);", extra)
 
-    def fill(function: str, extra: bool = False) -> Field:
-        return Field(function, number, width, f"{name}_{function}(x, out);", extra)
+    def fill(function: str, extra: bool = False) -> Question:
+        return Question(function, number, width, f"{name}_{function}(x, out);", extra)
 
     fields, declarations = [fill("scores")], "static const float *const x = row;"
     if integers:
         declarations = f"static {name}_input_t x[{n_columns}];"
         encode = f"{name}_encode(row, x); for (int j = 0; j < {n_columns}; j++) out[j] = x[j];"
-        fields.insert(0, Field("encode", "int32_t", n_columns, encode))
+        fields.insert(0, Question("encode", "int32_t", n_columns, encode))
     if isinstance(head, Classes):
         fields.append(call("predict", extra=False))
         fields.append(call("confidence") if integers else fill("probabilities", extra=True))
@@ -60,7 +60,7 @@ def program(check: Check) -> Program:
             fields.append(call("predict", number, extra=False) if width == 1 else fill("predict"))
         if head.intervals and not integers:
             ends = f"{name}_interval(x, {_level(head.intervals)!r}f, out, out + {width});"
-            fields.append(Field("interval", "float", 2 * width, ends, extra=True))
+            fields.append(Question("interval", "float", 2 * width, ends, extra=True))
         entry, measured = (
             f"{name}_scores",
             f"{{ static {number} y[{width}]; {name}_scores(x, y); }}",
@@ -71,7 +71,7 @@ def program(check: Check) -> Program:
     tables = table_bytes(integers) if integers else model.size_bytes
     status = f"{name}_status" if watches else ""
     once = _facts(check)
-    return Program("float", n_columns, declarations, once, fields, measured, entry, tables, status)
+    return Harness("float", n_columns, declarations, once, fields, measured, entry, tables, status)
 
 
 def _level(intervals: Intervals) -> float:
@@ -83,13 +83,13 @@ def _label_text(head: Classes) -> bytes:
     return b"".join(label_bytes(label) + b"\0" for label in head.labels)
 
 
-def _facts(check: Check) -> list[Field]:
+def _facts(check: Check) -> list[Question]:
     """What the export says of itself."""
     name, head = check.name, check.model.head
     ids = f"{name.upper()}_MODEL_HASH {name.upper()}_EXPORT_ID"
     facts = [
-        Field("ids", "uint8_t", 24, f"for (int i = 0; i < 24; i++) out[i] = (uint8_t)({ids})[i];"),
-        Field("self_test", "int32_t", 1, f"out[0] = {name}_self_test();", extra=True),
+        Question("ids", "uint8_t", 24, f"for (int i = 0; i < 24; i++) out[i] = (uint8_t)({ids})[i];"),
+        Question("self_test", "int32_t", 1, f"out[0] = {name}_self_test();", extra=True),
     ]
     if isinstance(head, Classes):
         size = len(_label_text(head))
@@ -97,7 +97,7 @@ def _facts(check: Check) -> list[Field]:
             f"const char *at = {name}_label(0); for (int i = 0, c = 0; i < {size}; i++) "
             f"{{ out[i] = (uint8_t)*at; at = *at ? at + 1 : {name}_label(++c); }}"
         )
-        facts.append(Field("labels", "uint8_t", size, code, extra=True))
+        facts.append(Question("labels", "uint8_t", size, code, extra=True))
     return facts
 
 
@@ -117,7 +117,7 @@ def compare(found: Verdict, check: Check, values: Array, said: Said) -> None:
 
 
 def _compare_floats(found: Verdict, model: Model, values: Array, said: Said) -> None:
-    head, expected = model.head, Expected.of(model, values)
+    head, expected = model.head, PythonScores.of(model, values)
     near(found, "scores", said["scores"], *expected)
     if isinstance(head, Classes):
         classes = said["predict"][:, 0]

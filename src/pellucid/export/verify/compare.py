@@ -65,14 +65,14 @@ def near(found: Verdict, what: str, given: Array, wanted: Array, margin: Array) 
     _compare(found, what, given, wanted, np.abs(given - wanted) <= margin)
 
 
-class Expected(NamedTuple):
+class PythonScores(NamedTuple):
     """Python's scores, and how far rounding may move each."""
 
     scores: Array
     margins: Array
 
     @classmethod
-    def of(cls, model: Model, values: Array) -> "Expected":
+    def of(cls, model: Model, values: Array) -> "PythonScores":
         return cls(model.network.outputs(values), margins(model.network, values))
 
     def check_classes(

@@ -18,7 +18,7 @@ _PAINTED = 2**14  # bytes of stack, beyond 16 for each signal of the widest laye
 _HARNESS_STACK = 200  # bytes, for the frames above the largest
 
 
-class Field(NamedTuple):
+class Question(NamedTuple):
     """Something that the export says. `code` is C that fills `out`, an array of `kind`."""
 
     name: str
@@ -28,20 +28,20 @@ class Field(NamedTuple):
     extra: bool = False  # it is left out under NAME_ANSWER_ONLY
 
 
-class Program(NamedTuple):
+class Harness(NamedTuple):
     """What to ask of an export. The code of `fields` and `measured` reads the array `row`."""
 
     row_kind: str
     row_length: int
     declarations: str
-    once: list[Field]
-    fields: list[Field]
+    once: list[Question]
+    fields: list[Question]
     measured: str  # a statement that gives an answer
     entry: str  # the function that it calls
     table_bytes: int  # that an answer needs
     status: str = ""  # the status's function, if there is one
 
-    def answer_only(self) -> "Program":
+    def answer_only(self) -> "Harness":
         once, fields = ([x for x in own if not x.extra] for own in (self.once, self.fields))
         return self._replace(once=once, fields=fields, status="")
 
@@ -52,7 +52,7 @@ class Ran(NamedTuple):
     figures: dict[str, float]
 
 
-def run(check: Check, program: Program, folder: Path, rows: Array, chip: Chip | None) -> Ran:
+def run(check: Check, program: Harness, folder: Path, rows: Array, chip: Chip | None) -> Ran:
     """A model too large for the chip raises ValueError."""
     source = folder / check.sources / check.main_file
     rows = np.ascontiguousarray(rows, _TYPES[program.row_kind])
@@ -70,17 +70,17 @@ def run(check: Check, program: Program, folder: Path, rows: Array, chip: Chip | 
         return Ran([f"Built with {Path(compiler).name}."], said, {})
 
 
-def _write_harness(check: Check, program: Program, work: Path, chip: Chip | None) -> None:
+def _write_harness(check: Check, program: Harness, work: Path, chip: Chip | None) -> None:
     painted = _PAINTED + 16 * max(check.model.network.widths)
     text = render("harness.c", check.model, check.name, program=program, chip=chip, painted=painted)
     (work / "harness.c").write_text(text)
 
 
-def _layout(fields: list[Field]) -> np.dtype[np.void]:
+def _layout(fields: list[Question]) -> np.dtype[np.void]:
     return np.dtype([(field.name, _TYPES[field.kind], (field.length,)) for field in fields])
 
 
-def _parsed(program: Program, data: bytes, n_rows: int) -> dict[str, Array]:
+def _parsed(program: Harness, data: bytes, n_rows: int) -> dict[str, Array]:
     once, each = _layout(program.once), _layout(program.fields)
     if len(data) != once.itemsize + n_rows * each.itemsize:
         raise Broken("It stopped before it had answered every row.")
@@ -95,7 +95,7 @@ class _Emulation(NamedTuple):
     work: Path
     source: Path
 
-    def run(self, program: Program, rows: Array) -> Ran:
+    def run(self, program: Harness, rows: Array) -> Ran:
         chip, notes = self.chip, []
         assert chip.emulator  # name a missing emulator before any work
         self._require(program.table_bytes, chip.flash, "of flash for its tables alone")
@@ -144,13 +144,13 @@ class _Emulation(NamedTuple):
                 f"The status has a table too large for the {self.chip.title}."
             ) from None
 
-    def _answers(self, program: Program, rows: Array) -> dict[str, Array]:
+    def _answers(self, program: Harness, rows: Array) -> dict[str, Array]:
         chip, work = self.chip, self.work
         frames = [int(x.split("\t")[1]) for x in (work / "export.su").read_text().splitlines()]
         self._require(max(frames) + rows[0].nbytes, chip.ram, "of RAM or more")
         _write_harness(self.check, program, work, chip)
         chip.build(work, "-std=gnu99", "-iquote", self.source.parent, "-c", "harness.c")
-        costed = program._replace(fields=[*program.fields, Field("costs", "int32_t", 2, "")])
+        costed = program._replace(fields=[*program.fields, Question("costs", "int32_t", 2, "")])
         if chip.family == "avr":
             said = self._in_batches(costed, rows, max(frames))
         else:
@@ -161,7 +161,7 @@ class _Emulation(NamedTuple):
             raise _TooLarge(f"{self.source.name} overflows the {chip.title}'s stack.")
         return said
 
-    def _in_batches(self, program: Program, rows: Array, stack: int) -> dict[str, Array]:
+    def _in_batches(self, program: Harness, rows: Array, stack: int) -> dict[str, Array]:
         """The rows share the flash with the program, as many at a time as fit."""
         chip, work, size = self.chip, self.work, rows[0].nbytes
         chips.build_for_avr(chip, work, b"", "harness.o", "export.o")
