@@ -7,6 +7,7 @@ import argparse
 import re
 import tempfile
 import warnings
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -26,6 +27,7 @@ MAKERS = {"float": export.to_c, "integer": export.to_c_int}
 M4 = CHIPS["cortex-m4"]
 SIMULATED_CYCLES = 20_000  # for each table and width; C and ONNX run every test row
 EMULATED_ROWS = 100
+BUDGETS = 2, 8, 32  # kB of flash, code included
 CARD_LINES, CARD_CLASSES = 25, 8  # a scorecard suits no more classes than this
 
 
@@ -150,26 +152,33 @@ def within(table: Table, train: np.ndarray, method: str, budget: int) -> export.
         max_bytes = min(budget - (flash - model.size_bytes), model.size_bytes - 8)
 
 
-def ours(table: Table, split: Split, method: str, budget: int) -> dict[str, dict]:
-    """Integer C within the budget. In the smallest, also a scorecard where that method suits."""
+def measured(made: export.Export, table: Table, test: np.ndarray) -> dict:
+    model, integers, X = made.check.model, made.check.integers, table.X.iloc[test]
+    accuracy = score(model, integers.outputs(integers.integers(model.values(X))), table.y[test])
+    costs = on_chip(made, X)
+    return {
+        "accuracy": accuracy,
+        "flash": costs["flash"],
+        "instructions": costs["time"],
+        "validated": model.record.score.value,
+    }
+
+
+def ours(table: Table, split: Split, method: str) -> Iterator[dict]:
+    """In each budget, in integer C: the method, a scorecard where that suits, and the pick of the
+    two by validation score."""
     train, test = split
-    entries = {method: within(table, train, method, budget)}
-    if budget <= 2048:
-        entries["scorecard"] = entries[method]
-        if len(np.unique(table.y)) <= CARD_CLASSES:
-            cards = fit(table, train, "scorecard", max_lines=CARD_LINES)
-            entries["scorecard"] = export.to_c_int(cards)
-    results = {}
-    for who, made in entries.items():
-        model, integers, X = made.check.model, made.check.integers, table.X.iloc[test]
-        accuracy = score(model, integers.outputs(integers.integers(model.values(X))), table.y[test])
-        costs = on_chip(made, X)
-        results[who] = {
-            "accuracy": accuracy,
-            "flash": costs["flash"],
-            "instructions": costs["time"],
-        }
-    return results
+    cards = own = None
+    if len(np.unique(table.y)) <= CARD_CLASSES:
+        model = fit(table, train, "scorecard", max_lines=CARD_LINES)
+        cards = measured(export.to_c_int(model), table, test)
+    for kB in sorted(BUDGETS, reverse=True):
+        if not own or own["flash"] > 1024 * kB:
+            own = measured(within(table, train, method, 1024 * kB), table, test)
+        other = cards if cards and cards["flash"] <= 1024 * kB else own
+        picked = max(other, own, key=lambda entry: entry["validated"])
+        for who, entry in ((method, own), ("scorecard", other), ("picked", picked)):
+            yield {"kB": kB, "who": who, **entry}
 
 
 def emlearn_best(table: Table, budget: int, smaller: list[dict]) -> dict:
@@ -189,13 +198,13 @@ def emlearn_best(table: Table, budget: int, smaller: list[dict]) -> dict:
 def budgets_part(tables: list[Table], method: str, peer: bool = False) -> None:
     results = []
     for table in tables:
+        own = [entry for split in table.folds() for entry in ours(table, split, method)]
         peers: list[dict] = []
-        for kB in (2, 8, 32):
-            entries = {"emlearn": emlearn_best(table, 1024 * kB, peers)} if peer else {}
-            each = [ours(table, split, method, 1024 * kB) for split in table.folds()]
-            entries |= {who: pd.DataFrame(fold[who] for fold in each).mean() for who in each[0]}
-            results += [{"kB": kB, "table": table.name, "who": k, **v} for k, v in entries.items()]
-    frame = pd.DataFrame(results).set_index(["kB", "who", "table"]).sort_index()
+        for kB in BUDGETS if peer else ():
+            own.append({"kB": kB, "who": "emlearn", **emlearn_best(table, 1024 * kB, peers)})
+        results += [{"table": table.name, **entry} for entry in own]
+    each = pd.DataFrame(results).groupby(["kB", "who", "table"])
+    frame = each[["accuracy", "flash", "instructions"]].mean()
     print(frame.round(1).to_string(), "\n")
     costs = np.exp(np.log(frame[["flash", "instructions"]]).groupby(["kB", "who"]).mean())
     print("Mean accuracy, and geometric means of flash and instructions:")

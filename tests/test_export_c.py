@@ -206,5 +206,11 @@ def test_the_example_goes_from_a_csv_file_to_firmware(tmp_path, request):
     command = Path(sys.executable).with_name("pellucid")
     example = request.config.rootpath / "examples" / "firmware"
     printed = shell("make", "-C", example, f"BUILD={tmp_path}", f"PELLUCID={command}")
-    for line in ("pump.c agrees", "load: ok\n", "torque: failure", "unit: ok (unfamiliar)"):
+    for line in (
+        "pump.c agrees",
+        "test: passed",
+        "load: ok\n",
+        "torque: failure",
+        "unit: ok (unfamiliar)",
+    ):
         assert line in printed

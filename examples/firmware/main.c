@@ -24,6 +24,7 @@ static void judge(const char *title, float torque, float speed, float temperatur
 
 int main(void)
 {
+    print(pump_self_test() ? "self-test: passed\n" : "self-test: FAILED\n");
     judge("normal load: ", 40.0f, 1500.0f, 60.0f, PUMP_GRADE_M);
     judge("high torque: ", 68.0f, 1400.0f, 60.0f, PUMP_GRADE_M);
     judge("hot and slow: ", 40.0f, 1330.0f, 74.0f, PUMP_GRADE_L);

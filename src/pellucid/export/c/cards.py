@@ -33,7 +33,7 @@ class _Writer(NamedTuple):
     markers: Markers
     number: Callable[[float], str]
     gap: str  # a format for the test of a value
-    gap_is_lowest: bool
+    whole: bool  # in integers, a gap is the lowest value, so some tests need not ask for it
 
     def line(self, coded: Input, points: float) -> str:
         x = f"x[{self.name.upper()}_{self.names.columns[coded.column]}]"
@@ -42,12 +42,20 @@ class _Writer(NamedTuple):
         add = f"points {'-' if points < 0 else '+'}="
         match coded:
             case Curve(_, (low, high), (_, rise), fill):
-                per_unit, filled = abs(points) * rise / (high - low), fill * (high - low) / rise
-                past = f"{self.name}_past({x}, {self.number(low)}, {self.number(high)})"
-                return f"{add} {self.number(per_unit)} * ({gap} ? {self.number(filled)} : {past});"
+                past = f"{'(int32_t)' if self.whole else ''}{x} {'+' if low < 0 else '-'}"
+                per_unit = self.number(abs(points) * rise / (high - low))
+                cases = [
+                    (f"{x} >= {self.number(high)}", self.number(abs(points) * rise)),
+                    (f"{x} > {self.number(low)}", f"{per_unit} * ({past} {self.number(abs(low))})"),
+                ]
+                if markers or not self.whole:
+                    cases.insert(0, (gap, self.number(abs(points) * fill)))
+                elif fill:
+                    cases.append((gap, self.number(abs(points) * fill)))
+                return "\nelse ".join(f"if ({test}) {add} {amount};" for test, amount in cases)
             case Step(_, limit, above, fill):
                 test = f"{x} {'>' if above else '<='} {self.number(limit)}"
-                if markers or not self.gap_is_lowest or fill == above:
+                if markers or not self.whole or fill == above:
                     test = f"{gap} || {test}" if fill else f"!({gap}) && {test}"
             case Flag(_, code):
                 test = gap if code == GAP else self._among(x, gap, coded.column, [code])
@@ -60,7 +68,7 @@ class _Writer(NamedTuple):
     def _among(self, x: str, gap: str, column: int, codes: list[int]) -> str:
         named = (f"{self.name.upper()}_{self.names.categories[column][code]}" for code in codes)
         test = " || ".join(f"{x} == {category}" for category in named) or "0"
-        return test if self.gap_is_lowest else f"!({gap}) && ({test})"
+        return test if self.whole else f"!({gap}) && ({test})"
 
 
 def _layers(model: Model) -> tuple[Dense, Array, Array]:

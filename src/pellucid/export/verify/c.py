@@ -88,7 +88,9 @@ def _facts(check: Check) -> list[Question]:
     name, head = check.name, check.model.head
     ids = f"{name.upper()}_MODEL_HASH {name.upper()}_EXPORT_ID"
     facts = [
-        Question("ids", "uint8_t", 24, f"for (int i = 0; i < 24; i++) out[i] = (uint8_t)({ids})[i];"),
+        Question(
+            "ids", "uint8_t", 24, f"for (int i = 0; i < 24; i++) out[i] = (uint8_t)({ids})[i];"
+        ),
         Question("self_test", "int32_t", 1, f"out[0] = {name}_self_test();", extra=True),
     ]
     if isinstance(head, Classes):
