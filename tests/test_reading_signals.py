@@ -93,3 +93,23 @@ def test_a_detectors_report_claims_no_more_than_its_rows_show(detector):
     assert labelled["score"] == "1.000" and "100 of 100" in labelled["verdict"]
     assert labelled.rows("blame")[1][0] == "temperature"
     assert not re.search("[Aa]ccuracy|probabilit", bare.text + labelled.text)
+
+
+def test_a_detector_fitted_on_one_label_is_reported_against_the_others(tmp_path):
+    X, y = overheated()
+    data, model, page = (tmp_path / name for name in ("rows.csv", "watch.json", "watch.html"))
+    X.assign(state=np.where(y == "normal", "fine", "hot")).to_csv(data, index=False)
+    fit = run(
+        "fit", data, "--method", "novelty", "--healthy", "fine", "-o", model, "--report", page
+    )
+    assert fit.code == 0, fit.err
+    assert ["hot", "100", "100% 100"] in Page(page.read_text("utf-8")).rows("faults")
+    assert run("report", model, data).code == 0  # on its own table, the fit's score stands
+    assert "AUC on held-out rows" in Page(page.read_text("utf-8"))["verdict"]
+    assert "measured during the fit" in Page(page.read_text("utf-8"))["basis"]
+    later = readings(200, seed=5)[0]
+    later.loc[150:, "temperature"] += 60
+    later.assign(state=["fine"] * 150 + ["burnt"] * 50).to_csv(data, index=False)
+    assert run("report", model, data).code == 0
+    assert "50 of 50" in Page(page.read_text("utf-8"))["verdict"]
+    assert not run("rules", model, data).err

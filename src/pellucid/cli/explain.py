@@ -39,12 +39,13 @@ def explain(
         raise ValueError("--importance covers all rows; leave out --row, --flip and --target.")
     from pellucid.explain import ranking
     from pellucid.explain.rows import RowExplainer
+    from pellucid.explain.truth import wanted_labels
     from pellucid.network.loading import load
     from pellucid.network.schema.batches import batches, read_rows
 
     model = load(model_file)
     if importance:
-        batch = read_rows(model, data, reading, labelled=None)
+        batch = read_rows(model, data, reading, wanted_labels(model))
         ranked = ranking.importance(model, batch.table, batch.y)
         if as_json:
             _say_lines(ranked)

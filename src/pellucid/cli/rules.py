@@ -46,9 +46,10 @@ def rules(
     if data is None:
         found = rulebook.rules(model)
     else:
+        from pellucid.explain.truth import wanted_labels
         from pellucid.network.schema.batches import batches
 
-        parts = batches(model, data, reading, labelled=None)
+        parts = batches(model, data, reading, wanted_labels(model))
         found = rulebook.count(model, ((model.values(x.table), x.truth) for x in parts))
     if as_json:
         console.say_json(found.to_dict())

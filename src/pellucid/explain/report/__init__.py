@@ -64,7 +64,8 @@ def make_report(
     X : array, list of rows or data frame
     y : array
         Labels. The verdict rests on these rows or, if the model was trained on them, on the score
-        in its fit record. A novelty detector needs none; if given, they are "normal" or "alarm".
+        in its fit record. A novelty detector needs none; if given, they are "normal" and "alarm",
+        or those of the table that named its healthy label.
     source : str, optional
         The table's name, for the heading.
     held_out : (truth, predictions), optional

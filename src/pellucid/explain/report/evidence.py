@@ -99,8 +99,9 @@ def gather(model: Model, X: Any, y: Any) -> Evidence:
     if isinstance(table, Windows):  # those of one recording err together
         said = said._replace(units=table.recordings)
 
-    overlap = training_overlap(model, values[labelled], truth[labelled])
-    standing = _standing(model, overlap, rows.values)
+    trainable = truth == 0 if isinstance(head, Novelty) and (truth == 0).any() else labelled
+    overlap = training_overlap(model, values[trainable], truth[trainable])
+    standing = _standing(model, overlap, values[trainable])
     scorer = head.scorer().add(said.take(labelled))
     own = scorer.score("held-out" if standing == "new" else "in-sample", "the rows given")
     counts = offered, len(table), len(table) - own.rows, own.rows - len(rows)

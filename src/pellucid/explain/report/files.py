@@ -1,7 +1,9 @@
 """A report on a labelled file, or on a folder of recordings."""
 
-from dataclasses import replace
+import dataclasses
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from pellucid.explain.report import Report, make_report
 from pellucid.network.heads import UNKNOWN, Classes
@@ -13,14 +15,19 @@ from pellucid.tables.options import Reading
 
 
 def report_on_file(model: Model, path: Path, reading: Reading, show_rows: bool) -> Report:
-    labelled = not isinstance(model.head, Novelty)
+    """To a novelty detector, any label but its healthy one is a fault, and none is needed."""
+    head, reader, healthy = model.head, model, model.record.settings.get("healthy")
+    labelled: bool | None = True
+    if isinstance(head, Novelty):
+        labelled = False if healthy is None else None
+        reader = replace(model, head=replace(head, labels=(str(healthy), f"not {healthy}")))
     if model.signals:
-        windows, y, truth, places = read_windows(model.signals, model.head, path, reading, labelled)
-        X = replace(windows, recordings=places["recording"].rank("dense").to_numpy())
+        X, y, truth, places = read_windows(model.signals, reader.head, path, reading, labelled)
+        X = dataclasses.replace(X, recordings=places["recording"].rank("dense").to_numpy())
     else:
-        rows = read_rows(model, path, reading, labelled)
+        rows = read_rows(reader, path, reading, labelled)
         X, y, truth = rows.table, rows.y, rows.truth
-    if labelled and isinstance(model.head, Classes):  # an unknown label is a mistake, not a gap
-        y[truth == UNKNOWN] = "not " + max(map(str, model.head.labels), key=len)
+    if isinstance(reader.head, Classes) and truth is not None:  # an unknown label is no gap
+        y[truth == UNKNOWN] = "not " + max(map(str, reader.head.labels), key=len)
     source = "" if str(path) == "-" else path.name
     return make_report(model, X, y, source=source, show_rows=show_rows)
