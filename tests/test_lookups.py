@@ -50,10 +50,13 @@ def test_a_small_effect_beside_a_large_one():
 
 def test_no_row_sees_its_own_target():
     """Four rows a part, a weak effect and much noise: each row's own label would be a giveaway."""
-    rng, (X, effect), (new, truth) = np.random.default_rng(2), parts(250, 1000), parts(250, 9000, 1)
-    fitted = PrototypeClassifier().fit(X, X.x + 0.8 * effect + rng.normal(size=1000) > 0)
-    fresh = fitted.score(new, new.x + 0.8 * truth + rng.normal(size=9000) > 0)
-    assert lookups(fitted) and fresh > 0.715 and fitted.model_.record.score.value < fresh + 0.05
+    rng, (new, truth), scores = np.random.default_rng(2), parts(250, 9000, 9), []
+    for X, effect in (parts(250, 1000, seed) for seed in range(6)):
+        fitted = PrototypeClassifier().fit(X, X.x + 0.8 * effect + rng.normal(size=1000) > 0)
+        fresh = fitted.score(new, new.x + 0.8 * truth + rng.normal(size=9000) > 0)
+        scores.append((fresh, fitted.model_.record.score.value))
+    fresh, validated = np.mean(scores, 0)
+    assert fresh > 0.73 and validated < fresh + 0.03  # without the parts, 0.71
 
 
 def test_a_column_that_says_nothing_costs_nothing():

@@ -176,6 +176,16 @@ def test_a_stream_may_start_with_one_row_and_bring_new_categories_and_ranges():
     assert (classifier.model_.status(table[5500:]) == "unfamiliar").mean() < 0.1
 
 
+def test_a_stream_of_single_rows_learns_its_categories_but_not_a_lone_name():
+    grades = pd.DataFrame({"grade": np.random.default_rng(0).choice(["L", "M", "H"], 150)})
+    grades.loc[70, "grade"] = "Ann"
+    stream, worn = PerceptronClassifier(learning_rate=0.03), grades["grade"] == "M"
+    for i in range(len(grades)):
+        stream.partial_fit(grades[i : i + 1], worn[i : i + 1], classes=[False, True])
+    assert sorted(stream.model_.columns[0].categories) == ["H", "L", "M"]
+    assert stream.score(grades, worn) > 0.99
+
+
 def test_learning_a_wider_range_keeps_the_answers_in_the_old_one():
     net = PerceptronClassifier(**FIXED).fit(X, y)
     before = net.model_.scores(X)

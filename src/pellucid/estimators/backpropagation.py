@@ -18,7 +18,11 @@ from pellucid.learn.engine.checkpoint import Checkpoint
 from pellucid.learn.engine.epochs import LIMIT, Epoch, Stopping
 from pellucid.learn.finish.assemble import fingerprint
 from pellucid.learn.fitting import Learner
-from pellucid.learn.perceptron.incremental import ReplayBuffer, merged_columns
+from pellucid.learn.perceptron.incremental import (
+    CategoryCounts,
+    ReplayBuffer,
+    with_further_categories,
+)
 from pellucid.learn.perceptron.state import Perceptron, Settings
 from pellucid.network.layers import ActivationKind
 from pellucid.network.schema import cells, match
@@ -91,19 +95,24 @@ class Backpropagation(Estimator):
         return checkpoint
 
     def _prepare_more(
-        self, replay: ReplayBuffer, X: Any, y: Any, sample_weight: Any, groups: Any
+        self,
+        replay: ReplayBuffer,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        counts: CategoryCounts | None = None,
     ) -> tuple[Learner, Data, Job]:
         """Read further rows as the earlier ones were read. Categories and classes may be new."""
         learner, data, job = super()._prepare(X, y, sample_weight, groups, replay.rows.head)
         known, dialect = replay.rows.columns, replay.rows.dialect
         table = cells.Cells(cells.as_table(X))
-        if dialect.named_columns and table.names:
-            order = match.locate([column.name for column in known], table.names)
-        else:
-            match.check_width(len(data.columns), len(known), type(self).__name__)
-            order = list(range(len(known)))
-        known = merged_columns(known, [data.columns[j] for j in order])
-        rows = match.read_rows(known, table, order, slice(0, table.n_rows))
+        if not (dialect.named_columns and table.names):
+            match.check_width(table.width, len(known), type(self).__name__)
+        order = match.matched(table, known, dialect.named_columns)
+        known = with_further_categories(known, table, order, {} if counts is None else counts)
+        whole = slice(0, table.n_rows)
+        rows = match.read_rows(known, table, order, whole, dialect.missing, warn=False)
         values = match.shift(known, rows)
         if len(data) < len(values):
             values = values[np.flatnonzero(sample_weight)]

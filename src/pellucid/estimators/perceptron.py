@@ -21,11 +21,18 @@ from pellucid.learn.perceptron.fit import (
     one_epoch,
     within_limits,
 )
-from pellucid.learn.perceptron.incremental import ReplayBuffer, adapted, continued
+from pellucid.learn.perceptron.incremental import (
+    CategoryCounts,
+    ReplayBuffer,
+    adapted,
+    continued,
+    with_further_categories,
+)
 from pellucid.learn.perceptron.state import Perceptron, Settings, new_perceptron
 from pellucid.learn.search.sizing import Fit
 from pellucid.network.heads import Head
 from pellucid.network.model import Model
+from pellucid.network.schema.cells import Cells, as_table
 from pellucid.network.schema.infer import read_classes
 
 _STREAM_UNITS = (32,)  # a stream has no rows to choose its size by
@@ -45,9 +52,9 @@ class _Perceptron(Backpropagation):
         return super()._prepare(X, y, sample_weight, groups, known)
 
     def _prepare_further(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, counts: CategoryCounts | None = None
     ) -> tuple[Learner, Data, Job]:
-        learner, data, job = self._prepare_more(self._replay, X, y, sample_weight, groups)
+        learner, data, job = self._prepare_more(self._replay, X, y, sample_weight, groups, counts)
         for name, value in self._architecture().items():
             if value != (was := self._built[name]) and value is not None:
                 raise ValueError(
@@ -83,6 +90,7 @@ class _Perceptron(Backpropagation):
     def _keep(self, trained: Trained) -> Self:
         net, lookups = trained.state
         self._lookups: Lookups = lookups
+        self._counts: CategoryCounts = {}  # of the rows that `partial_fit` has had since
         self._warn_of_missed_target([net])
         self._remember(net, ReplayBuffer.of(trained.data, len(trained.data)))
         return super()._keep(trained)
@@ -98,14 +106,15 @@ class _Perceptron(Backpropagation):
         if self.max_bytes or self.max_features:
             raise ValueError("partial_fit cannot keep to max_bytes or max_features; use fit.")
         if "_net" in vars(self):
-            _, data, job = self._prepare_further(X, y, sample_weight, None)
+            _, data, job = self._prepare_further(X, y, sample_weight, None, self._counts)
             settings, replay = self._settings(), self._replay.extended(data)
             rows = self._lookups.encoded(data)
             net = self._adapted(rows, settings)
         else:
             _, data, job = self._prepare(X, y, sample_weight, None, known)
             settings, replay = self._settings(), ReplayBuffer.of(data, len(data), unsettled=True)
-            self._lookups, rows = Lookups(), data
+            self._lookups, self._counts, rows = Lookups(), {}, data
+            with_further_categories(data.columns, Cells(as_table(X)), data.usable, self._counts)
             net = new_perceptron(
                 data, self._hidden() or _STREAM_UNITS, settings, job.rng(Stream.FIRST_WEIGHTS)
             )

@@ -1,5 +1,6 @@
 """Reading new rows for a network that has already learnt, and making room for what is new."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple, cast
@@ -12,13 +13,16 @@ from pellucid.learn.inputs import Inputs, plan_inputs
 from pellucid.learn.perceptron.state import Perceptron, Settings, planned_inputs
 from pellucid.network.heads import Classes, Quantities
 from pellucid.network.layers import Array
+from pellucid.network.schema.cells import Cells
 from pellucid.network.schema.column import Column
-from pellucid.network.schema.infer import read_quantities
+from pellucid.network.schema.infer import category_counts, named_categories, read_quantities
 from pellucid.tables.spelling import folded
 
 _KEPT = 2000  # rows that are remembered
 _SETTLED = 1000  # rows after which the scaling of a stream is settled
 _REACH = 4.0  # the most that a curve rises by when it is drawn out to meet new rows
+
+CategoryCounts = dict[int, Counter[str]]  # by column
 
 
 class ReplayBuffer(NamedTuple):
@@ -84,14 +88,17 @@ def continued(replay: ReplayBuffer, data: Data) -> Data:
     return with_head(data, head)
 
 
-def merged_columns(old: Sequence[Column], new: Sequence[Column]) -> tuple[Column, ...]:
-    """The old columns, with any further categories placed after their own."""
-    return tuple(
-        structs.replace(a, categories=_union(a.categories, b.categories))
-        if a.kind == "category"
-        else a
-        for a, b in zip(old, new, strict=True)
-    )
+def with_further_categories(
+    columns: Sequence[Column], table: Cells, places: Sequence[int], counts: CategoryCounts
+) -> tuple[Column, ...]:
+    """Add the table's rows to the `counts`, and name each new category that now has enough."""
+    merged = list(columns)
+    for k, column in enumerate(columns):
+        if column.kind == "category":
+            counts.setdefault(k, Counter()).update(category_counts(table.column(places[k])))
+            categories = _union(column.categories, named_categories(counts[k]))
+            merged[k] = structs.replace(column, categories=categories)
+    return tuple(merged)
 
 
 def _union(old: tuple[str, ...], new: tuple[str, ...]) -> tuple[str, ...]:
