@@ -51,7 +51,9 @@ def defined(feature, window, counts, rate):
         "deviation": x.std,
         "skewness": lambda: stats.skew(x) if x.std() else 0,
         "kurtosis": lambda: stats.kurtosis(x, fisher=False) if x.std() else 0,
-        "crossings": lambda: np.count_nonzero(np.diff(x > x.mean() + counts[f.channel] / 4)) / len(x),
+        "crossings": lambda: (
+            np.count_nonzero(np.diff(x > x.mean() + counts[f.channel] / 4)) / len(x)
+        ),
         "correlation": lambda: np.corrcoef(x, y)[0, 1] if x.std() and y.std() else 0,
         "ratio": lambda: 10 * np.log10(level / (y.var() + counts[f.other] ** 2 / 16)),
         "power": lambda: 10 * np.log10(power.sum()),
