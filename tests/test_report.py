@@ -384,6 +384,8 @@ def test_a_notebook_gets_the_same_page():
 
 def test_chromium_lays_every_page_out_on_a_desk_and_a_phone(tmp_path):
     reports = [on_new_rows()[2], with_markup(), with_quantities()[3], *map(with_classes, (26, 50))]
+    X, y = with_quantities()[1], with_quantities()[2].power
+    reports.append(make_report(fit("ScorecardRegressor", X, y, max_lines=5), X, y))
     frames = ""
     for k, report in enumerate(reports):
         report.save(tmp_path / f"{k}.html")
@@ -395,7 +397,7 @@ def test_chromium_lays_every_page_out_on_a_desk_and_a_phone(tmp_path):
             title: d.title,
             spill: d.documentElement.scrollWidth - d.documentElement.clientWidth,
             images: [...d.images].map(image => image.naturalWidth),
-            verdict: d.getElementById("score").getBoundingClientRect().top,
+            verdict: d.querySelector("#cards, #score").getBoundingClientRect().top,
             fetched: d.defaultView.performance.getEntriesByType("resource").length,
             focusable: [...d.querySelectorAll("nav a")].every(link => (link.focus(),
                 d.activeElement == link && link.href.startsWith(d.URL + "#"))),
