@@ -9,10 +9,13 @@ from sklearn.metrics import roc_auc_score
 from pellucid import load
 
 
-def pumps(seed):
+def pumps(seed, times=1):
     """A leak is far from the healthy rows, and wear is not."""
-    rng, state = np.random.default_rng(seed), np.repeat(["ok", "leak", "wear"], [600, 50, 50])
-    X = rng.normal(size=(700, 3)) + np.outer(9.0 * (state == "leak") + (state == "wear"), [1, 0, 0])
+    rng = np.random.default_rng(seed)
+    state = np.repeat(["ok", "leak", "wear"], times * np.array([600, 50, 50]))
+    X = rng.normal(size=(len(state), 3)) + np.outer(
+        9.0 * (state == "leak") + (state == "wear"), [1, 0, 0]
+    )
     table = pl.DataFrame(X.round(3), ["a", "b", "c"], orient="row").with_columns(state=state)
     return table.sample(fraction=1, shuffle=True, seed=0)
 
@@ -21,12 +24,12 @@ def pumps(seed):
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     pumps(0).write_csv("old.csv")
-    pumps(1).write_csv("new.csv")
+    pumps(1, times=20).write_csv("new.csv")
 
 
 def test_only_healthy_rows_train_and_the_others_score():
     figures = run("fit", "old.csv", "--method", "novelty", "--healthy", "OK", "--json").json
-    model, new = load("old.json"), pumps(1)
+    model, new = load("old.json"), pumps(1, times=20)
     assert (model.record.rows, figures["scored_rows"], figures["baseline"]) == (600, 700, None)
     assert figures["alarms"]["leak"] == 1 and figures["alarms"]["wear"] < 0.3
     assert figures["false_alarm_rate"] == figures["alarms"]["ok"] < 0.03

@@ -35,14 +35,13 @@ class Fitted(NamedTuple):
     model: Model
     estimator: Any
     training: Training | Recordings
-    examples: Examples
     held_out: Predictions | None
 
     def report(self, source: str) -> "Report":
         from pellucid.explain.report import make_report
 
         held_out = self.held_out and (self.held_out.truth, self.held_out.answers)
-        X, y = self.examples.X, self.examples.y
+        X, y = self.training.X, self.training.y
         return make_report(self.model, X, y, source=source, held_out=held_out)
 
 
@@ -96,7 +95,7 @@ def train(
     elif not outcome:
         record = replace(record, notes=(TOO_FEW, *record.notes))
     held_out = outcome.predictions if outcome else None
-    return Fitted(replace(model, record=record), estimator, training, examples, held_out)
+    return Fitted(replace(model, record=record), estimator, training, held_out)
 
 
 def stamp(model: Model, training: Training | Recordings) -> Model:

@@ -1,5 +1,6 @@
 """Fitting copies of any scikit-learn estimator on a plan's splits, and pooling what they say."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -87,10 +88,12 @@ def cross_score(
             continue
         announce(f"fold {k} of {len(plan.splits)}")
         fitted, X = fit_on(estimator, examples, plan, train), take(examples.X, held)
-        said = predictions_of(fitted, X, truth[held], head)
-        if own and fitted.model_.guard:
-            status = fitted.model_.status(X, fitted.n_jobs)
-            said = said._replace(flagged=status == "unfamiliar" if wanted else status != "ok")
+        with warnings.catch_warnings():  # whole groups bring new categories on purpose
+            warnings.filterwarnings("ignore", "The model knows none of the values")
+            said = predictions_of(fitted, X, truth[held], head)
+            if own and fitted.model_.guard:
+                status = fitted.model_.status(X, fitted.n_jobs)
+                said = said._replace(flagged=status == "unfamiliar" if wanted else status != "ok")
         if own and wanted:
             leans[-1][:, np.unique(truth[train])] = fitted.model_.classes.lean
         parts.append(said)

@@ -64,7 +64,7 @@ def train_novelty(
         with blaming(test):
             score, notes = replace(score_file(model, test, reading), split=TEST_FILE), ()
     record = replace(model.record, score=score, notes=notes, group=training.group or "")
-    return Fitted(replace(model, record=record), fitted, training, examples, None)
+    return Fitted(replace(model, record=record), fitted, training, None)
 
 
 def _label(training: Training | Recordings, given: str) -> Any:
