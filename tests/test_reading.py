@@ -208,6 +208,11 @@ def test_the_first_remedy_works(read, content, remedy):
     assert len(read(content, **eval(f"dict({remedy})"))) >= 45
 
 
+def test_an_empty_target_is_named(read):
+    with pytest.raises(ValueError, match="No row has a value for the target 'state'"):
+        read(CLEAN.with_columns(state=None), target="state")
+
+
 def test_a_real_zero_or_a_declared_extreme_is_no_marker(read):
     costs = pl.DataFrame({"x": CLEAN["flow"], "cost": (CLEAN["head"] + 900) * (CLEAN["flow"] > 3)})
     assert len(read(costs)) == N

@@ -174,7 +174,11 @@ def _counts_rows(values: pl.Series, first: bool) -> bool:
     dense = array.max() - array.min() < 1.25 * distinct
     if _NUMBERED.search(values.name):
         return bool(dense or values.is_sorted() or array.min() >= 10 ** (_LONG_CODE - 1))
-    counts = array.min() in (0, 1) or distinct >= _MANY_ROWS or (first and values.is_sorted())
+    counts = (
+        array.min() in (0, 1)
+        or distinct >= _MANY_ROWS
+        or (values.is_sorted() and (first or array.min() > distinct))
+    )
     return bool(dense and counts and distinct >= 2 * _FEW)
 
 

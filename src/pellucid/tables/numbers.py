@@ -207,7 +207,7 @@ class Numbers:
             if found == _OTHER[symbol] and not shown:
                 self.assumed[name] = cell
         if not found:
-            raise _two_readings(name, cell, shown or symbol)
+            raise _two_readings(name, cell, shown or ("," if self.separator == ";" else "."))
         return found
 
     def _likeliest(self, cell: str, symbol: str, own: Notation) -> str | None:

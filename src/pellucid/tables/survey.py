@@ -35,6 +35,11 @@ def survey(table: Table, reading: Reading, roles: Roles) -> tuple[Schema, Spool]
             surveyor.read(file)
     if not surveyor.spool.parts:
         raise ValueError("The table is empty: it has a header, but no rows.")
+    if not any(surveyor.spool.sizes):
+        targets = listed(surveyor.targets)
+        raise ValueError(
+            f"No row has a value for the target {targets}; name another with `target`."
+        )
     return surveyor.schema(), surveyor.spool
 
 
