@@ -90,4 +90,4 @@ def _say(comparison: "Comparison", targets: list[str], n_classes: int) -> None:
         line("No result", f"{name}: {worded(reason)}")
     say_notes(map(worded, comparison.notes))
     best = comparison.best.name
-    console.say(f"To keep the network that scored highest, run `fit` with --method {best}.")
+    console.say(f"\nTo keep the network that scored highest, run `fit` with --method {best}.")

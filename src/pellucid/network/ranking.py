@@ -47,6 +47,8 @@ def ranking_figures(
     positives = len(averaged) ** 2 / float((1 / counts[averaged]).sum())
     scale, z = (step if units is None else 1), student(spread.freedom)
     rows = effective_rows(auc, spread, min(positives, spread.freedom + 1))
+    if pure:  # units that happen to rank alike are still only so many
+        rows = min(rows, spread.freedom + 1)
     return {
         "auc": auc,
         "auc_interval": wilson(auc, scale * rows, z),
