@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from machines import fitted, readings
 
-from pellucid import PrototypeClassifier, RBFRegressor
-from pellucid.explain.outliers import oddest_columns
+from pellucid import PrototypeClassifier, RBFRegressor, explain
 from pellucid.network.layers import Distance
 
 
@@ -63,8 +62,8 @@ def test_broken_sensors_are_unfamiliar(fault):
 )
 def test_the_broken_sensor_is_named(fault):
     model = fitted()
-    values = model.values(readings(100, seed=1)[0].assign(**fault))
-    assert {model.features[j] for j in oddest_columns(model.guard.familiarity, values)} == {*fault}
+    cuts = explain.blame(model, readings(100, seed=1)[0].assign(**fault)).cuts
+    assert {model.features[j] for j in cuts.argmax(1)} == {*fault}
 
 
 @pytest.mark.parametrize("beyond", [-20, 125])

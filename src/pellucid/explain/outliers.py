@@ -75,11 +75,6 @@ def blame_values(model: Model, values: Array) -> Blame:
     return Blame(novelty + 0.0, cuts, model.features)
 
 
-def oddest_columns(familiarity: Network, values: Array) -> Array:
-    """For each row, the column whose change alone would most cut its distance from the usual."""
-    return np.asarray(_distance_cuts(familiarity, values).argmax(1))
-
-
 def _distance_cuts(familiarity: Network, values: Array) -> Array:
     """The distance is quadratic in an input, so the most that it can fall is slope² / curvature."""
     depth = distance_depth(familiarity)
