@@ -15,7 +15,7 @@ from pellucid.export.signals.c import functions_of, on_features
 from pellucid.export.verify import c as network_check
 from pellucid.export.verify.chips import Chip
 from pellucid.export.verify.compare import EXACT, ROUNDED, PythonScores, Verdict, near, same
-from pellucid.export.verify.programs import Question, Harness, run
+from pellucid.export.verify.programs import Harness, Question, run
 from pellucid.export.verify.tools import Broken
 from pellucid.network.heads import Classes
 from pellucid.network.layers import Array

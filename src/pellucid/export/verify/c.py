@@ -12,7 +12,7 @@ from pellucid.export.integer.reference import IntegerNetwork
 from pellucid.export.names import label_bytes
 from pellucid.export.verify.chips import Chip
 from pellucid.export.verify.compare import EXACT, ROUNDED, PythonScores, Verdict, near, same
-from pellucid.export.verify.programs import Question, Harness, run
+from pellucid.export.verify.programs import Harness, Question, run
 from pellucid.export.verify.rounding import ROUNDING, margins
 from pellucid.network.heads import Classes, Intervals, Quantities
 from pellucid.network.layers import Array
