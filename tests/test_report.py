@@ -179,6 +179,16 @@ def test_it_cautions_against_guessing_a_useless_target_and_a_wide_interval():
     assert "of no use for “wear”" in found and "power" not in found
 
 
+def test_prediction_intervals_are_checked_on_the_rows():
+    X, y = with_quantities()[1], with_quantities()[2].wear
+    model = fit("RBFRegressor", X[:400], y[:400])
+    moved = y[400:] + 6
+    low, high = model.predict_interval(X[400:]).T
+    page = Page(make_report(model, X[400:], moved))
+    assert f"for {((low <= moved) & (moved <= high)).mean():.1%} of wear" in page["coverage"]
+    assert "prediction intervals are too narrow" in page["cautions"]
+
+
 def test_weak_classes_are_all_named_or_counted():
     y = np.arange(900) % 9
     X = (y + np.random.default_rng(0).normal(0, 0.9, 900))[:, None]

@@ -29,6 +29,7 @@ _LEAST_RATE = 0.9  # of recall, precision and the rules' agreement
 _MOST_SHARE = 0.9  # of the effect, for one column
 _MOST_GAP, _CALIBRATION_ROWS = 0.06, 200  # in calibration, and the rows that it takes to tell
 _MOST_RISK_RATIO = 1.25  # between a class's mean probability and the interval of its share
+_MOST_SHORTFALL = 0.03  # in how often a prediction interval holds
 _DRIFT = 2.5  # times the usual share of unfamiliar rows
 _MOST_NAMED = 6  # classes or targets of one kind; the rest are counted
 
@@ -52,10 +53,26 @@ def cautions(
             "The rules are only a rough guide to it.",
             f"They give the network's answer on {percent(rules.agreement, 0)} of the rows.",
         )
-    if len(shares) > 2 and max(shares) > _MOST_SHARE:
+    noted = {name for side in model.record.side_scores for name in side.columns}
+    chief = model.features[int(np.argmax(shares))] if len(shares) > 2 else None
+    if chief is not None and chief not in noted and max(shares) > _MOST_SHARE:
         yield (
-            f"It leans on one column, “{model.features[int(np.argmax(shares))]}”.",
+            f"It leans on one column, “{chief}”.",
             "Check that this is reliable, and known before the outcome is.",
+        )
+
+
+def interval_cautions(names: Sequence[str], held: Sequence[Rate], level: float) -> Cautions:
+    """`held` is how often each target's prediction interval of this level held the truth."""
+    narrow = [
+        f"“{name}” ({percent(rate.share, 0)})"
+        for name, rate in zip(names, held, strict=False)
+        if rate.interval[1] < level - _MOST_SHORTFALL
+    ]
+    if narrow:
+        yield (
+            "Its prediction intervals are too narrow.",
+            f"Those of {level:.0%} hold the truth less often for {_listed(narrow)}.",
         )
 
 

@@ -36,6 +36,7 @@ def render(
         else:
             parts = sections.answer_parts(model, worded, evidence, shares, fewest)
             parts |= sections.fit_parts(model, evidence, held_out)
+            parts["cautions"] += parts.pop("more_cautions", [])
     page = (
         _templates()
         .get_template("page.html")

@@ -7,7 +7,7 @@ import numpy as np
 
 from pellucid.explain.outliers import blame_values
 from pellucid.explain.report import charts, clusters, colours, privacy, verdict, words
-from pellucid.explain.report.cautions import cautions, novelty_cautions
+from pellucid.explain.report.cautions import cautions, interval_cautions, novelty_cautions
 from pellucid.explain.report.diagram import draw_network
 from pellucid.explain.report.effects import effect_of
 from pellucid.explain.report.evidence import Evidence, Rows
@@ -159,16 +159,19 @@ def fit_parts(model: Model, evidence: Evidence, held_out: tuple[Any, Any] | None
         }
         for k, (t, a) in enumerate(zip(truth.T, answers.T, strict=True))
     ]
-    coverage = []
+    held: list[verdict.Rate] = []
+    widths = []
     if head.intervals and head.intervals.levels[0] <= _INTERVAL_LEVEL <= head.intervals.levels[-1]:
         ends = head.interval(rows.values, model.network.outputs(rows.values), _INTERVAL_LEVEL)
         low, high = np.moveaxis(ends.reshape(len(rows), head.width, 2), 2, 0)
-        held = ((low <= rows.truth) & (rows.truth <= high)).mean(0)
-        coverage = list(zip(held.tolist(), np.median(high - low, 0).tolist(), strict=True))
+        inside = (low <= rows.truth) & (rows.truth <= high)
+        held = [verdict.Rate(hits, len(rows)) for hits in inside.sum(0).tolist()]
+        widths = np.median(high - low, 0).tolist()
     return {
         "fits": fits,
         "fits_from_fit": truth is not rows.truth,
-        "coverage": coverage,
+        "coverage": list(zip(held, widths, strict=True)),
+        "more_cautions": list(interval_cautions(head.names, held, _INTERVAL_LEVEL)),
         "level": _INTERVAL_LEVEL,
     }
 
