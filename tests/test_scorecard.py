@@ -120,6 +120,19 @@ def test_whole_points_give_whole_answers():
     assert (model.predict(X) == y).all() and len(lines_of(model)) == 2
 
 
+def test_a_sharp_rule_comes_back_as_that_rule_and_not_as_the_teachers_blur():
+    X = np.random.default_rng(0).integers(0, 100, (600, 4))
+    model = ScorecardClassifier().fit(X, (X[:, 0] > 60) & (X[:, 2] <= 35))
+    assert sorted((x.column, x.value) for x in lines_of(model)) == [("x0", 60), ("x2", 35)]
+
+
+def test_noise_gets_no_lines():
+    rng = np.random.default_rng(1)
+    X = rng.uniform(0, 100, (1000, 6))
+    assert not lines_of(ScorecardClassifier().fit(X, rng.random(1000) < 0.3))
+    assert not lines_of(ScorecardRegressor().fit(X, rng.normal(size=1000)))
+
+
 def test_a_chessboard_needs_several_cards_and_gets_them():
     X = np.random.default_rng(0).uniform(-1, 1, (1500, 6))
     y = (X[:, 1] > 0) ^ (X[:, 4] > 0)

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pellucid import explain as explain
     from pellucid import export as export
+    from pellucid.estimators.auto import AutoClassifier as AutoClassifier
+    from pellucid.estimators.auto import AutoRegressor as AutoRegressor
     from pellucid.estimators.hard_core import HardCoreClassifier as HardCoreClassifier
     from pellucid.estimators.novelty import NoveltyDetector as NoveltyDetector
     from pellucid.estimators.perceptron import PerceptronClassifier as PerceptronClassifier
@@ -30,6 +32,8 @@ if TYPE_CHECKING:
     from pellucid.tables.reader import read_table as read_table
 
 _HOMES = {
+    "AutoClassifier": "estimators.auto",
+    "AutoRegressor": "estimators.auto",
     "Comparison": "evaluate.comparison",
     "HardCoreClassifier": "estimators.hard_core",
     "HeldOutScore": "evaluate.held_out",

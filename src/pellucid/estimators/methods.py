@@ -6,7 +6,7 @@ from typing import Any, Literal
 import pellucid
 from pellucid.errors import setting
 
-Method = Literal["prototype", "rbf", "perceptron", "hard-core", "scorecard", "novelty"]
+Method = Literal["prototype", "rbf", "perceptron", "hard-core", "scorecard", "auto", "novelty"]
 METHODS: dict[str, dict[Method, str]] = {  # each task's first method is its default
     "classification": {
         "prototype": "PrototypeClassifier",
@@ -14,11 +14,13 @@ METHODS: dict[str, dict[Method, str]] = {  # each task's first method is its def
         "perceptron": "PerceptronClassifier",
         "hard-core": "HardCoreClassifier",
         "scorecard": "ScorecardClassifier",
+        "auto": "AutoClassifier",
     },
     "regression": {
         "rbf": "RBFRegressor",
         "perceptron": "PerceptronRegressor",
         "scorecard": "ScorecardRegressor",
+        "auto": "AutoRegressor",
     },
     "novelty": {"novelty": "NoveltyDetector"},
 }

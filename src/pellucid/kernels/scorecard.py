@@ -222,7 +222,7 @@ def find_lines(
                     named_g = named_h = 0.0
                     before, count = best, 0
                     for rank in range(min(most_named, size - 1)):
-                        b = 1 + means[1:].argmin()
+                        b = 1 + int(means[1:].argmin())
                         means[b] = 1e300 * (rank + 1)
                         named_g += histogram[b, 2 * k]
                         named_h += histogram[b, 2 * k + 1]

@@ -4,7 +4,8 @@ A teacher's probabilities say how near each row is to the other classes. It can 
 that were made up, so a small table is padded with mixtures of its own rows.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +39,15 @@ def teachers_of(fit: Fit, data: Data) -> list[Teacher]:
         return (lambda values: softmax(sharpness * outputs(values))) if data.classifies else outputs
 
     return [teacher(network.outputs) for network in (*fit.fold_networks, fit.network)]
+
+
+def committees(teachers: Sequence[Sequence[Teacher]]) -> list[Teacher]:
+    """From several fits' `teachers_of`, a list of the same kind that gives their mean answers."""
+
+    def mean(members: Sequence[Teacher], values: Array) -> Array:
+        return np.asarray(np.mean([member(values) for member in members], 0))
+
+    return [partial(mean, members) for members in zip(*teachers, strict=True)]
 
 
 def lesson_from(data: Data, teacher: Teacher | None, rng: np.random.Generator) -> Lesson:

@@ -48,6 +48,7 @@ class Problem:
         sides = np.ones(len(targets))
         sides[0] = -1 if classifies else 1
         tuning = TUNING.classes if classifies else TUNING.quantities
+        price = TUNING.labelled_price if count < TUNING.plenty_rows else TUNING.plenty_price
         return cls(
             grid=Grid.of(features, lesson.values[rows]),
             targets=targets,
@@ -57,7 +58,7 @@ class Problem:
             tuning=tuning,
             softness=tuning.softness,
             ridge=tuning.ridge,
-            price=TUNING.taught_price if lesson.taught else TUNING.labelled_price,
+            price=TUNING.taught_price if lesson.taught else price,
         )
 
     def draft(self, owners: Array, terms: Sequence[Term], points: Array) -> "Draft":
@@ -126,7 +127,7 @@ class Draft:
 
     @cached_property
     def ridges(self) -> Array:
-        return self.problem.ridge * np.array([term.narrowness for term in self.terms])
+        return np.array([self.problem.ridge * term.narrowness for term in self.terms])
 
     @property
     def price(self) -> float:

@@ -17,6 +17,7 @@ from pellucid.learn.scorecard.rounding import rounded_cards
 from pellucid.learn.scorecard.tuning import TUNING
 from pellucid.learn.search.parity import as_good_as_best
 from pellucid.learn.search.sizing import Fit, Stage, choose_size
+from pellucid.learn.search.splits import validation_splits
 from pellucid.learn.teaching import Teacher, lesson_from, teachers_of
 from pellucid.network.cards import build_network, count_lines
 from pellucid.network.graph import Network
@@ -38,39 +39,25 @@ def fit_scorecard(
     """
     if teachers is None:
         teachers = _own_teachers(data, job) if wants_teacher(data) else ()
-    room = max(TUNING.least_rows, TUNING.most_cells // len(data.usable))
-    rng = job.rng(Stream.SCORECARD)
-    features = plan_features(data.sample(min(room, TUNING.finishing_rows), rng))
-
+    writer = _Writer(data, job, directions)
+    if teachers and _outdone(teachers, writer):
+        teachers = ()
     sizes = validated = _sizes(max_lines, data, job)
     if max_lines and not job.max_bytes:  # one smaller size will show if the cap is too many
         sizes = sizes[-TUNING.capped_sizes :]
         validated = [sizes[0], sizes[-1]]
-    worths: list[tuple[Network, float]] = []
-
-    def pose(part: Data, teacher: Teacher | None, most_rows: int) -> Problem:
-        rng = job.rng(Stream.TEACHING)
-        lesson = lesson_from(part.sample(min(room, most_rows), rng), teacher, rng)
-        return Problem.of(lesson, features, directions)
-
-    def network_of(draft: Draft) -> Network:
-        """In logits, since the cards of different splits may count on different scales."""
-        sheet, worth = rounded_cards(draft, data)
-        network = _scaled(build_network(sheet, data.columns, data.head), worth)
-        worths.append((network, worth))
-        return network
 
     def finish(draft: Draft, size: int, whole: Data) -> Network:
-        problem = pose(whole, teachers[-1] if teachers else None, TUNING.finishing_rows)
+        problem = writer.problem(whole, teachers[-1] if teachers else None, TUNING.finishing_rows)
         draft = problem.draft(draft.owners, draft.terms, draft.points).with_noise_measured()
-        return network_of(resized(draft.refitted(2), size, job, TUNING.finishing_cycles))
+        return writer.network(resized(draft.refitted(2), size, job, TUNING.finishing_cycles))
 
     def stages(part: Data, teacher: Teacher | None, job: Job) -> Iterator[Stage]:
-        draft = pose(part, teacher, TUNING.search_rows).blank()
+        draft = writer.problem(part, teacher, TUNING.search_rows).blank()
         for size in sizes:
             draft = resized(draft, size, job)
             if size in validated:
-                network = network_of(draft)
+                network = writer.network(draft)
                 yield Stage(network, count_lines(network), partial(finish, draft, size))
 
     def pick(_: list[Trial], scores: list[Array], validation: Data) -> int:
@@ -80,12 +67,71 @@ def fit_scorecard(
 
     in_turn = iter(teachers)  # the family is called once for each split, in order
     families = {"cards": lambda part, job, _: stages(part, next(in_turn, None), job)}
-    fit = choose_size(data, job, families, pick=pick)
-    lines = count_lines(fit.network)
-    trials = (structs.replace(x, units=lines) if x.chosen else x for x in fit.trials)
-    worth = next(worth for network, worth in worths if network is fit.network)
-    in_points = _scaled(fit.network, 1 / worth), fit.rows, fit.scores / worth
-    return Fit(*in_points, fit.split, tuple(trials), refitted=fit.refitted, sharpness=worth)
+    return writer.in_points(_or_blank(choose_size(data, job, families, pick=pick), writer))
+
+
+class _Writer:
+    """Poses rows of one table as problems, and writes their drafts as networks.
+
+    Those networks count in logits, since different splits may choose different scales of points.
+    """
+
+    def __init__(self, data: Data, job: Job, directions: Mapping[int, int]) -> None:
+        self.data, self.job, self.directions = data, job, directions
+        self.room = max(TUNING.least_rows, TUNING.most_cells // len(data.usable))
+        most = min(self.room, TUNING.finishing_rows)
+        self.features = plan_features(data.sample(most, job.rng(Stream.SCORECARD)))
+        self.worths: list[tuple[Network, float]] = []  # of a point
+
+    def problem(self, part: Data, teacher: Teacher | None, most_rows: int) -> Problem:
+        rng = self.job.rng(Stream.TEACHING)
+        lesson = lesson_from(part.sample(min(self.room, most_rows), rng), teacher, rng)
+        return Problem.of(lesson, self.features, self.directions)
+
+    def network(self, draft: Draft) -> Network:
+        sheet, worth = rounded_cards(draft, self.data)
+        network = _scaled(build_network(sheet, self.data.columns, self.data.head), worth)
+        self.worths.append((network, worth))
+        return network
+
+    def in_points(self, fit: Fit) -> Fit:
+        """The fit, on the scale of the cards that were kept."""
+        worth = next(worth for network, worth in self.worths if network is fit.network)
+        lines = count_lines(fit.network)
+        return fit._replace(
+            network=_scaled(fit.network, 1 / worth),
+            scores=fit.scores / worth,
+            sharpness=worth,
+            trials=tuple(structs.replace(x, units=lines) if x.chosen else x for x in fit.trials),
+            fold_networks=(),
+        )
+
+
+def _or_blank(fit: Fit, writer: _Writer) -> Fit:
+    """Cards with no lines, if those that were grown validate no better."""
+    blank = writer.network(writer.problem(writer.data, None, TUNING.search_rows).blank())
+    validation = writer.data.take(fit.rows)
+    scores = blank.outputs(validation.values)
+    if as_good_as_best([scores, fit.scores], validation, 0, 0)[0]:
+        return fit
+    return fit._replace(network=blank, scores=scores, trials=())
+
+
+def _outdone(teachers: Sequence[Teacher], writer: _Writer) -> bool:
+    """Whether a few untaught lines beat the teachers, who would then only blur sharp limits."""
+    data, job = writer.data, writer.job
+    splits = validation_splits(data, job)[0]
+    if not splits:
+        return True
+    size = max(TUNING.untaught_lines, 2 * data.head.width)
+    taught, untaught = [], []
+    for (train, held), teacher in zip(splits, teachers, strict=False):
+        draft = writer.problem(data.take(train), None, TUNING.untaught_rows).blank()
+        untaught.append(writer.network(resized(draft, size, job)).outputs(data.values[held]))
+        taught.append(np.log(teacher(data.values[held]) + 1e-12))
+    validation = data.take(np.concatenate([held for _, held in splits]))
+    scores = [np.vstack(taught), np.vstack(untaught)]
+    return as_good_as_best(scores, validation, TUNING.outdone_errors, 0) == [1]
 
 
 def _scaled(network: Network, factor: float) -> Network:

@@ -107,7 +107,7 @@ class Grid:
         if term.named:
             flags = np.zeros(len(limits) + 1, np.float32)
             flags[list(term.named)] = 1
-            return flags.take(self.binned[term.feature])
+            return np.asarray(flags.take(self.binned[term.feature]))
         low, high = limits[term.low], limits[term.high]
         if low == high:
             return np.asarray(numbers > low, np.float32)

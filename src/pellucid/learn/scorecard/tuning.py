@@ -21,6 +21,9 @@ class Tuning:
 
     # Rows
     taught_rows: int = 10_000  # a larger table needs no teacher
+    untaught_lines: int = 8  # with which the labels alone may outdo the teacher,
+    untaught_rows: int = 4000
+    outdone_errors: float = 0.5  # by this many standard errors
     search_rows: int = 8000
     finishing_rows: int = 16_000
     most_cells: int = 2_000_000  # a wide table uses fewer rows,
@@ -32,7 +35,9 @@ class Tuning:
     limit_cost: float = 0.5
     digit_cost: float = 0.5
     name_cost: float = 0.2  # of a category on a line, at least
-    labelled_price: float = 0.5
+    labelled_price: float = 1.0
+    plenty_price: float = 0.5  # a needless line does little harm to the answers
+    plenty_rows: int = 7000  # of this many rows
     taught_price: float = 0.11  # a teacher's answers are less noisy than labels
     least_price: float = 1e-4  # as a share of the loss, on top of those
 
