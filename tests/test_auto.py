@@ -18,7 +18,7 @@ def test_a_rule_gets_a_scorecard_and_the_summary_says_so(tmp_path):
     np.savetxt(tmp_path / "rule.csv", table, "%d", ",", header="a,b,c,fault", comments="")
     np.savetxt(
         tmp_path / "test.csv",
-        table[:50] + [1, 0, 1, 0],
+        table[:50] + np.array([0, 0, 1, 0]),
         "%d",
         ",",
         header="a,b,c,fault",

@@ -48,8 +48,8 @@ def _scales(draft: Draft, data: Data) -> Iterator[tuple[Array, Array, Array]]:
     """
     head = data.head
     if isinstance(head, Classes):
-        steps = [term.low == term.high for term in draft.terms] & draft.is_line
-        largest = abs(draft.points[steps]).max(initial=0)
+        leeway = [1 if term.low == term.high else TUNING.slope_leeway for term in draft.terms]
+        largest = abs(draft.points / leeway)[draft.is_line].max(initial=0)
         short = [x for x in TUNING.points_per_logit[:-1] if x * largest <= TUNING.most_points]
         for points in TUNING.points_per_logit[max(len(short) - 1, 0) :]:
             yield np.full(head.width, 1 / points), np.ones(head.width), np.zeros(head.width)

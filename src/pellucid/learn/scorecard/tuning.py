@@ -65,6 +65,7 @@ class Tuning:
     hard: float = 0.1  # and when points are
     points_per_logit: tuple[float, ...] = (1, 2, 4, 8)  # powers of two, which scale exactly
     most_points: int = 30  # on a line, unless rounding would then lose too much
+    slope_leeway: float = 3.0  # a slope may add this many times as many, from end to end
     rounding_loss: float = 0.003  # the share of the loss that rounding may add
 
     # Sizes
