@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from pellucid import RBFRegressor, load
 from pellucid.evaluate.held_out import held_out_score
+from pellucid.learn.finish.intervals import fit_intervals
 
 
 def wear(n_rows, seed=0):
@@ -41,6 +43,15 @@ def test_intervals_are_wider_where_errors_are_larger(model):
 def test_only_a_target_that_was_never_negative_stops_at_zero(model):
     assert model.predict(X)[:, 0].min() == model.predict_interval(X, 0.9)[:, 0].min() == 0
     assert model.predict_interval(X, 0.9)[:, 1].min() < 0
+
+
+def test_intervals_are_no_narrower_than_the_saved_models_own_errors(model):
+    rows, y = wear(500)
+    flawless = fit_intervals(model, model.values(rows), y, np.arange(200), said=y[:200])
+    low, high = (
+        replace(model, head=replace(model.head, intervals=flawless)).predict_interval(rows).T
+    )
+    assert np.mean((low <= y.T) & (high >= y.T), 1).min() >= 0.89
 
 
 def test_a_level_that_the_rows_cannot_support_is_refused(model):

@@ -33,7 +33,7 @@ def fit_intervals(
 ) -> Intervals | None:
     """From every row's values and truth (n, targets), and what was `said` of the `held` rows.
 
-    The model's own errors on the other rows help to shape the spread, but not to size it.
+    The model's own errors on the other rows help to shape the spread.
     """
     head, rng = model.head, np.random.default_rng(0)
     assert isinstance(head, Quantities)
@@ -43,8 +43,10 @@ def fit_intervals(
     if not len(levels):
         return None
     others = rng.permutation(np.delete(np.arange(len(values)), held))[: _MOST_ROWS - len(kept)]
-    own = head.decode(model.network.outputs(values[others])).reshape(-1, head.width)
-    rows, said = np.append(held[kept], others), np.vstack([said[kept], own])
+    rows = np.append(held[kept], others)
+    outputs = model.network.outputs(values[rows])
+    own = head.decode(outputs).reshape(outputs.shape)
+    said = np.vstack([said[kept], own[len(kept) :]])
     scales = np.where(head.scales, head.scales, 1)
     columns = np.hstack([values[rows], (said - head.offsets) / scales], dtype=np.float32)
     inputs = _candidates(model, columns)
@@ -54,11 +56,15 @@ def fit_intervals(
     weights, multiples = np.zeros((head.width, terms.shape[1])), []
     for k, errors in enumerate(np.abs(truth[rows] - said).T):
         weights[k], spreads = _spread(terms, errors / scales[k], len(kept))
-        multiples.append(tuple(np.sort(errors[: len(kept)] / spreads)[ranks - 1].tolist()))
+        multiples.append(np.sort(errors[: len(kept)] / spreads)[ranks - 1])
     used = np.flatnonzero(weights[:, 1:].any(0)).tolist() or [0]
     dense = Dense(weights[:, 1:][:, used], weights[:, 0])
     spread = Network(columns.shape[1], tuple(inputs[j] for j in used), (dense,))
-    return Intervals(spread, _LEAST, tuple(levels.tolist()), tuple(multiples))
+    # If the model errs more on its own rows than its stand-ins did on new ones, that is a floor.
+    spreads = spread.outputs(np.hstack([values[rows], outputs], dtype=np.float32)).clip(_LEAST)
+    least = np.quantile(np.abs(truth[rows] - own) / spreads, levels, axis=0).T
+    each = tuple(map(tuple, np.maximum(multiples, least).tolist()))
+    return Intervals(spread, _LEAST, tuple(levels.tolist()), each)
 
 
 def _candidates(model: Model, columns: Array) -> tuple[Input, ...]:
