@@ -10,6 +10,7 @@ from pellucid.network.layers import Array
 
 _BLOCK_SHAPES = ((256, 16), (512, 8), (1024, 4), (2048, 2))  # of an iCE40's RAM: words, bits
 _MOST_WORDS_IN_LOGIC = 64
+_MOST_SEARCHED_IN_LOGIC = 16  # a search's address comes late in its cycle
 
 
 def index_bits(count: int) -> int:
@@ -83,7 +84,8 @@ class Rom(NamedTuple):
     def block_rams(self) -> int:
         """0 for a short table, which is made of logic."""
         bits = sum(field.varying_bits for field in self.fields.values())
-        return block_rams(self.words, bits) if self.words > _MOST_WORDS_IN_LOGIC else 0
+        most = _MOST_WORDS_IN_LOGIC if self.step else _MOST_SEARCHED_IN_LOGIC
+        return block_rams(self.words, bits) if self.words > most else 0
 
     def lines(self) -> list[str]:
         """Each word's fields, as literals."""
