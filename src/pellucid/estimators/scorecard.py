@@ -13,7 +13,7 @@ from pellucid.estimators.base import Classifier, Estimator, Regressor
 from pellucid.estimators.targets import Target
 from pellucid.learn.data import Data, Job
 from pellucid.learn.fitting import Trained
-from pellucid.learn.scorecard.fit import fit_scorecard
+from pellucid.learn.scorecard.fit import fit_scorecard, usual_cap
 from pellucid.learn.search.sizing import Fit
 from pellucid.network.heads import Head, Quantities
 from pellucid.network.layers import Array
@@ -48,14 +48,16 @@ class _Scorecard(Estimator):
         return super()._keep(trained._replace(model=model))
 
     def _learn(self, data: Data, job: Job) -> Fit:
-        most = None if self.max_lines == "auto" else int(self.max_lines)
+        fewest = self.max_lines == "auto"
+        most = usual_cap(data) if fewest else int(self.max_lines)
         least = data.head.width - data.classifies
-        if most is not None and most < least:
+        if most < least:
             answers = f"{data.head.width} {'classes' if data.classifies else 'targets'}"
             raise ValueError(
                 f"{setting('max_lines', most)} is too few for {answers}; allow at least {least}."
             )
-        return fit_scorecard(data, job, most, _read_directions(self.monotonic_cst, data))
+        directions = _read_directions(self.monotonic_cst, data)
+        return fit_scorecard(data, job, most, directions, fewest=fewest)
 
 
 def _check_direction(given: Any) -> None:

@@ -40,7 +40,7 @@ def fit_auto(networks: Mapping[str, Learn], data: Data, job: Job) -> Fit:
 
     def scorecard(rows: Data, job: Job) -> Fit:
         teachers = [teachers_of(fit, rows) for fit in fits.values() if wants_teacher(rows)]
-        return fit_scorecard(rows, job, _LINES, {}, committees(teachers))
+        return fit_scorecard(rows, job, _LINES, {}, committees(teachers), fewest=True)
 
     learners = {**networks, "scorecard": scorecard} if data.head.width <= _LINES else networks
     refusals = []

@@ -28,11 +28,12 @@ from pellucid.network.record import Trial
 def fit_scorecard(
     data: Data,
     job: Job,
-    max_lines: int | None,
+    max_lines: int,
     directions: Mapping[int, int],
     teachers: Sequence[Teacher] | None = None,
+    fewest: bool = False,
 ) -> Fit:
-    """Cards of up to `max_lines`, or else of the fewest lines that validate as well as any.
+    """Cards of up to `max_lines`, and if `fewest`, no more than validation can tell are needed.
 
     `directions` are by column. `teachers` are as `teachers_of` gives them; by default, the
     prototype network teaches classes on all but large tables.
@@ -43,7 +44,7 @@ def fit_scorecard(
     if teachers and _outdone(teachers, writer):
         teachers = ()
     sizes = validated = _sizes(max_lines, data, job)
-    if max_lines and not job.max_bytes:  # one smaller size will show if the cap is too many
+    if not fewest and not job.max_bytes:  # one smaller size will show if the cap is too many
         sizes = sizes[-TUNING.capped_sizes :]
         validated = [sizes[0], sizes[-1]]
 
@@ -61,7 +62,7 @@ def fit_scorecard(
                 yield Stage(network, count_lines(network), partial(finish, draft, size))
 
     def pick(_: list[Trial], scores: list[Array], validation: Data) -> int:
-        if max_lines:
+        if not fewest:
             return as_good_as_best(scores, validation, TUNING.clearly_worse, TUNING.margin)[-1]
         return as_good_as_best(scores, validation, TUNING.standard_errors, TUNING.margin)[0]
 
@@ -141,6 +142,10 @@ def _scaled(network: Network, factor: float) -> Network:
     return Network(network.n_columns, network.inputs, layers)
 
 
+def usual_cap(data: Data) -> int:
+    return max(TUNING.most_lines, TUNING.lines_an_answer * data.head.width)
+
+
 def wants_teacher(data: Data) -> bool:
     return data.classifies and len(data) <= TUNING.taught_rows
 
@@ -151,11 +156,11 @@ def _own_teachers(data: Data, job: Job) -> list[Teacher]:
     return teachers_of(fit_refined(data, free), data)
 
 
-def _sizes(max_lines: int | None, data: Data, job: Job) -> list[int]:
+def _sizes(max_lines: int, data: Data, job: Job) -> list[int]:
     """The numbers of lines to try."""
     width = data.head.width
-    sizes = [max_lines or max(TUNING.most_lines, TUNING.lines_an_answer * width)]
-    fewest = max(1, width - 1) if job.max_bytes else max(TUNING.fewest_lines, width)
-    while fewest <= (smaller := int(np.rint(sizes[0] / TUNING.growth))) < sizes[0]:
+    sizes = [max_lines]
+    least = max(1, width - 1) if job.max_bytes else max(TUNING.fewest_lines, width)
+    while least <= (smaller := int(np.rint(sizes[0] / TUNING.growth))) < sizes[0]:
         sizes.insert(0, smaller)
     return sizes

@@ -5,13 +5,17 @@ from itertools import permutations
 import numpy as np
 
 from pellucid.learn.scorecard.draft import Draft
-from pellucid.learn.scorecard.grid import Grid, Term
+from pellucid.learn.scorecard.grid import START, Grid, Term
+
+_ALIKE = 0.25  # points that differ by less than this share
 
 
 def tidied(draft: Draft) -> Draft:
     points = dict(zip(draft.terms, draft.points.tolist(), strict=True))
     if (card := draft.sole_card) is not None:
         points = _on_one_card(points, card)
+    elif draft.problem.classifies:
+        points = _without_shared_lines(points, draft)
     while _untangle_a_pair(points, draft.problem.grid):
         pass
     points = _without_full_sets(points, draft)
@@ -27,6 +31,17 @@ def _on_one_card(points: dict[Term, float], card: int) -> dict[Term, float]:
         moved = term._replace(card=card)
         gathered[moved] = gathered.get(moved, 0.0) + (own if term.card == card else -own)
     return gathered
+
+
+def _without_shared_lines(points: dict[Term, float], draft: Draft) -> dict[Term, float]:
+    """A line with like points on all cards but one is, but for a little, a line on that one."""
+    for line in dict.fromkeys(term._replace(card=0) for term in points if term.feature != START):
+        copies = [line._replace(card=card) for card in range(len(draft.owners))]
+        own = np.array([points[copy] for copy in copies if copy in points])
+        alike = len(own) >= len(copies) - 1 and np.ptp(own) < _ALIKE * abs(own[0])
+        if alike and not draft.problem.signs[line.feature].any():
+            points |= {copy: points.get(copy, 0.0) - own[0] for copy in copies}
+    return {term: x for term, x in points.items() if x or term.feature == START}
 
 
 def _without_full_sets(points: dict[Term, float], draft: Draft) -> dict[Term, float]:
