@@ -25,7 +25,8 @@ from pellucid.network.layers import Array
 from pellucid.network.packed import network_bytes, snap
 from pellucid.network.schema.column import Column
 
-_MOST_FLAGS = 64  # a column with more categories is looked up
+_MOST_FLAGS = 32, 64  # a column with more categories is looked up: in a short table, and a long
+_ROWS_A_FLAG = 15
 _FOLDS = 10
 _MOST_TABLES = 4  # for a column's own effect; one more may hold how it alters others' effects
 _MOST_REGRESSORS = 64  # other inputs whose effect is taken off the target first
@@ -115,7 +116,8 @@ def with_lookups(learn: Callable[[Data, Job], Fit], data: Data, job: Job) -> Fit
 
 def plan_lookups(data: Data, job: Job) -> tuple[Lookups, Data]:
     """The tables, and the rows to train on, each of which has its numbers from other rows."""
-    wide = tuple(j for j in data.usable if len(data.columns[j].categories) > _MOST_FLAGS)
+    most_flags = np.clip(len(data) / _ROWS_A_FLAG, *_MOST_FLAGS)
+    wide = tuple(j for j in data.usable if len(data.columns[j].categories) > most_flags)
     if not wide:
         return Lookups(), data
     rng = job.rng(Stream.LOOKUPS)
