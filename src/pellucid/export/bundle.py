@@ -84,7 +84,7 @@ class Export:
 
     Examples
     --------
-    >>> made = to_c(pellucid.load("pump.json"), "pump")
+    >>> made = pellucid.export.to_c(pellucid.load("pump.json"), "pump")
     >>> list(made.files)
     ['pump.h', 'pump.c']
     """
@@ -108,7 +108,9 @@ class Export:
 
         Examples
         --------
-        >>> paths = to_c(model, "pump").write("firmware")
+        >>> made = pellucid.export.to_c(pellucid.load("pump.json"), "pump")
+        >>> len(made.write("firmware"))
+        3
         """
         folder = Path(folder)
         contents = {**self.files, f"{self.check.main_file}.check.json": self.check.encoded()}

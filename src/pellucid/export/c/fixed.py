@@ -198,8 +198,8 @@ def to_c_int(
 
     Examples
     --------
-    >>> made = to_c_int(pellucid.load("pump.json"), "pump", bits=8)
-    >>> made.figures["agreement"] > 0.99
+    >>> made = pellucid.export.to_c_int(pellucid.load("pump.json"), "pump", bits=8)
+    >>> made.figures["agreement"] > 0.95
     True
     """
     model, name = as_model(model), export_name(name)

@@ -188,7 +188,7 @@ def to_c(model: object, name: str = "model", arduino: bool = False) -> Export:
 
     Examples
     --------
-    >>> made = to_c(pellucid.load("pump.json"), "pump")
+    >>> made = pellucid.export.to_c(pellucid.load("pump.json"), "pump")
     >>> [path.name for path in made.write("firmware")]
     ['pump.h', 'pump.c', 'pump.c.check.json']
     """

@@ -31,7 +31,8 @@ class Verdict(NamedTuple):
 
     Examples
     --------
-    >>> [(verdict.file, verdict.passed) for verdict in verify("firmware")]
+    >>> paths = pellucid.export.to_c(pellucid.load("pump.json"), "pump").write("firmware")
+    >>> [(verdict.file, verdict.passed) for verdict in pellucid.export.verify("firmware")]
     [('pump.c', True)]
     """
 

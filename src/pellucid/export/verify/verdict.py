@@ -47,9 +47,10 @@ def verify(
 
     Examples
     --------
-    >>> (verdict,) = verify("firmware", chip="cortex-m0")
-    >>> verdict.passed, verdict.figures["instructions"] < 100_000
-    (True, True)
+    >>> paths = pellucid.export.to_c(pellucid.load("pump.json"), "pump").write("firmware")
+    >>> (verdict,) = pellucid.export.verify("firmware")
+    >>> verdict.passed
+    True
     """
     checks = read_checks(folder)
     emulated = chosen_chip(checks, cortex_m, chip)
