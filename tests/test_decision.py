@@ -5,9 +5,7 @@ import pytest
 from machines import readings
 from scipy.special import expit
 
-from pellucid import PrototypeClassifier, RBFClassifier, load
-from pellucid.estimators.scorecard import ScorecardClassifier
-from pellucid.evaluate.held_out import held_out_score
+from pellucid import PrototypeClassifier, RBFClassifier, ScorecardClassifier, held_out_score, load
 
 
 def patients(n_rows, seed=0):
@@ -50,8 +48,8 @@ def test_the_figures_of_a_min_recall_are_the_saved_models(kind):
     recall = np.mean(said[OUTCOMES == "yes"] == "yes")
     assert result.interval[0] < np.mean(said == OUTCOMES) < result.interval[1]
     assert figures.interval[0] < recall < figures.interval[1]
-    assert figures.recall >= 0.8 and figures.confidence >= 0.8
-    assert figures.recall < 0.87 or kind is ScorecardClassifier  # which moves by whole points
+    most = 0.9 if kind is ScorecardClassifier else 0.87  # a scorecard moves by whole points
+    assert 0.8 <= figures.recall < most and figures.confidence >= 0.8
     assert figures.recall == result.details.confusion[1][1] / figures.rows
     stated = result.estimator.predict_proba(NEW)[:, 1]
     assert np.mean((stated >= cutoff) == (said == "yes")) > 0.999
