@@ -1,6 +1,7 @@
 """Each page's Python blocks and `pellucid` commands run, in order, beside the example table."""
 
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -22,6 +23,8 @@ PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) 
 def test_examples_run(page, tmp_path, monkeypatch):
     shutil.copy(ROOT / "examples" / "pump.csv", tmp_path)
     monkeypatch.chdir(tmp_path)
+    if page.name == "signals-tutorial.md":
+        runpy.run_path(str(ROOT / "examples" / "fan" / "make_recordings.py"))
     names = {}
     for language, text in blocks(page):
         if language == "python":
