@@ -33,6 +33,8 @@ def test_only_healthy_rows_train_and_the_others_score():
     assert (model.record.rows, figures["scored_rows"], figures["baseline"]) == (600, 700, None)
     assert figures["alarms"]["leak"] == 1 and figures["alarms"]["wear"] < 0.3
     assert figures["false_alarm_rate"] == figures["alarms"]["ok"] < 0.03
+    worn = pumps(0).filter(state="wear")
+    assert figures["alarms"]["wear"] == np.mean(model.predict(worn) == "alarm")
     later, faulty = run("evaluate", "old.json", "new.csv", "--json").json, new["state"] != "ok"
     assert later["auc"] == pytest.approx(roc_auc_score(faulty, model.novelty(new)))
     assert later["detection_rate"] == np.mean(model.predict(new.filter(faulty)) == "alarm")

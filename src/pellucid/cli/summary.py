@@ -30,6 +30,10 @@ def line(heading: str, text: str) -> None:
     console.say(f"{heading:<10}{plain(text)}")
 
 
+def _noun(model: Model) -> str:
+    return "window" if model.signals else "row"
+
+
 def score_figures(model: Model, score: Score) -> dict[str, Any]:
     figures: dict[str, Any] = {
         "metric": score.metric,
@@ -91,7 +95,7 @@ def say_fit(fitted: "Fitted", roles: Roles, saved: list[Path]) -> None:
     if model.task == "novelty":
         label = record.settings.get("healthy")
         which = "all" if label is None else f"those where {listed(training.targets)} is {label!r}"
-        line("Healthy", f"{record.rows:,} train: {which}")
+        line("Healthy", f"{counted(record.rows, _noun(model))} train: {which}")
     if record.group:
         keep = "" if roles.group else " (--categorical makes it an input)"
         line("Groups", f"{listed([record.group])}, whose values are held out whole{keep}")
@@ -148,11 +152,11 @@ def _say_network(model: Model) -> None:
 
 def say_score(model: Model, score: Score) -> None:
     named = score.basis != "in-sample" and score.split != "the rows given"
-    rows = counted(score.rows, f"{_BASES[score.basis]} {'window' if model.signals else 'row'}")
+    rows = counted(score.rows, f"{_BASES[score.basis]} {_noun(model)}")
     where = f"on {rows}: {score.split}" if named else f"on {rows}"
     if model.task == "novelty":
         line("Scored", where)
-        _say_alarms(score, "window" if model.signals else "row")
+        _say_alarms(model, score)
         return
     line("Accuracy" if score.metric == "accuracy" else "R²", shown(score))
     line("", where)
@@ -162,10 +166,14 @@ def say_score(model: Model, score: Score) -> None:
         _say_classes(model, score)
 
 
-def _say_alarms(score: Score, noun: str) -> None:
+def _say_alarms(model: Model, score: Score) -> None:
+    noun = _noun(model)
+    taken = "" if "healthy" in model.record.settings else ", if all are healthy"
     for kind, (quiet, alarms) in zip(("healthy", "other"), score.confusion, strict=True):
         if rows := quiet + alarms:
-            line("Alarms", f"on {percent(alarms / rows)} of {counted(rows, f'{kind} {noun}')}")
+            line(
+                "Alarms", f"on {percent(alarms / rows)} of {counted(rows, f'{kind} {noun}')}{taken}"
+            )
     if score.auc_interval:
         line("ROC AUC", f"{_span(score.auc, *score.auc_interval)}, of the novelty")
     if score.alarms:
@@ -201,7 +209,7 @@ def _say_classes(model: Model, score: Score) -> None:
         classes = sorted(classes, key=lambda x: 2 if x[2] is None else x[2])[:_MOST_CLASSES]
     console.say()
     console.say_table(
-        ["Class", "Windows" if model.signals else "Rows", "Recall", "Precision"],
+        ["Class", f"{_noun(model).title()}s", "Recall", "Precision"],
         [
             [short(label), f"{rows:,}", *("-" if x is None else percent(x) for x in shares)]
             for label, rows, *shares in classes

@@ -205,7 +205,8 @@ class Assessment:
             max_bytes = self.estimator.max_bytes
             model, said = with_recalls(model, data, said, logits, self.wanted, max_bytes)
             score = head.scorer().add(said).score(score.basis, score.split, score.stand_ins)
-            notes = recall_notes(model.record.recalls, model.classes.labels, held_out=True)
+            notes = [*model.record.notes]
+            notes += recall_notes(model.record.recalls, model.classes.labels, held_out=True)
             model = with_rules(
                 replace(model, record=replace(model.record, notes=tuple(notes))), data
             )

@@ -16,6 +16,7 @@ from pellucid.evaluate.plan import Plan
 from pellucid.evaluate.scores import alarms, score_file
 from pellucid.learn.signals.splits import WHOLE_RECORDINGS
 from pellucid.network.layers import Array
+from pellucid.network.model import Model
 from pellucid.network.record import Score
 from pellucid.network.scoring import Predictions
 from pellucid.network.signals.training import Recordings
@@ -49,9 +50,9 @@ def train_novelty(
     examples = read_examples(take(X, own), y, "novelty", False if groups is None else groups[own])
     plan = plan_for(estimator, examples, ordered)
     assessment, score = Assessment(estimator, examples, plan, show), None
-    if plan.splits and not test:
-        score = _held_out(assessment, training, faulty)
     fitted = assessment.fit()
+    if plan.splits and not test:
+        score = _held_out(assessment, fitted.model_, training, faulty)
 
     model = stamp(fitted.model_, training)
     settings = model.record.settings
@@ -81,8 +82,13 @@ def _label(training: Training | Recordings, given: str) -> Any:
     return labels[k]
 
 
-def _held_out(assessment: Assessment, training: Training | Recordings, faulty: Array) -> Score:
-    """Each stand-in answers its own held-out healthy rows, and a share of the others."""
+def _held_out(
+    assessment: Assessment, saved: Model, training: Training | Recordings, faulty: Array
+) -> Score:
+    """Each stand-in answers its own held-out healthy rows, and ranks some faults among them.
+
+    The alarms on faults are the `saved` model's own, since it never saw them either.
+    """
     examples, plan = assessment.examples, assessment.plan
     healthy, faults = np.flatnonzero(~faulty), np.flatnonzero(faulty)
     units = _units(training, plan, faulty)
@@ -98,6 +104,8 @@ def _held_out(assessment: Assessment, training: Training | Recordings, faulty: A
         parts.append(alarms(model, take(training.X, rows), faulty[rows].astype(np.intp)))
     rows = np.concatenate(scored)
     said = Predictions.joined(parts)._replace(units=None if units is None else units[rows])
+    if len(faults):
+        said.answers[faulty[rows]] = saved.novelty(take(training.X, rows[faulty[rows]])) > 1
     score = examples.head.scorer().add(said).score("held-out", plan.name, len(plan.splits))
     if not len(faults):
         return score
