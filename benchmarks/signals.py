@@ -63,10 +63,16 @@ def minirocket_times(recorded: Recorded, clock: Callable[[], float]) -> dict[str
     return {"peer_fit": fit, "peer_rate": len(test) / timed(lambda: peer.predict(test), clock)}
 
 
+def warm_up() -> None:
+    """Load the kernels, so that no timing includes that."""
+    X, y = np.random.default_rng(0).normal(size=(60, 1, 32)).astype(np.float32), np.arange(60) % 3
+    for kind in (PrototypeClassifier, RBFRegressor):
+        kind(n_jobs=1).fit(X, y).predict(X)
+
+
 def measure(recorded: Recorded, clock: Callable[[], float], peer: bool) -> tuple[dict, Model]:
     train, test = recorded.train, recorded.test
     kind = RBFRegressor if recorded.task == "regression" else PrototypeClassifier
-    kind(n_jobs=1).fit(train.X[:: len(train.y) // 20], train.y[:: len(train.y) // 20])  # compiles
     estimator = kind(n_jobs=1)
     seconds = timed(lambda: estimator.fit(train.X, train.y), clock)
     model = estimator.model_
@@ -135,6 +141,7 @@ def main() -> None:
     given = parser.parse_args()
     clock, rows = time.process_time if given.cpu else time.perf_counter, []
     with threadpool_limits(1):
+        warm_up()
         for recorded in load_recordings(given.data, QUICK if given.quick else given.sets):
             row, model = measure(recorded, clock, peer=bool(find_spec("aeon")))
             rows.append(row)

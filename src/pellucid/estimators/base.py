@@ -148,7 +148,8 @@ class Estimator(BaseEstimator):
             groups=None if groups is None else read_groups(groups, weights),
         )
         if windows is not None:
-            data, job = with_features(windows[weights > 0], data, job)
+            patterns = self.method != "scorecard"  # its lines must make sense to an engineer
+            data, job = with_features(windows[weights > 0], data, job, patterns)
         return self._learner(data.head, target.totals), data, job
 
     def _learner(self, head: Head, totals: Array | None = None) -> Learner:

@@ -42,15 +42,17 @@ def instructions(feature: Feature, length: int) -> float:
 
 
 def candidates(
-    windows: Windows, length: int, aligned: bool, rng: np.random.Generator
+    windows: Windows, length: int, patterns: bool, rng: np.random.Generator
 ) -> list[Feature]:
-    """Features that fit in `length` samples. `aligned` says that timing in a window may matter."""
+    """Features that fit in `length` samples."""
+    aligned = windows.whole or windows.hop is None  # else a moment in a window means nothing
     n_channels = windows.n_channels
     offered = [Feature("length")] if windows.whole else []
     for channel in range(n_channels):
         examples = _examples(windows, channel, length, rng)
         offered += _statistics(channel, length, examples, rng)
-        offered += _patterns(channel, length, examples, -(-_PATTERNS // n_channels), rng)
+        if patterns:
+            offered += _patterns(channel, length, examples, -(-_PATTERNS // n_channels), rng)
         offered += _over_parts(channel, length, _MOST_PARTS if aligned else 2)
         offered += _bands(channel, length, _MOST_BAND_PARTS if aligned else 1)
     for first, second in combinations(range(n_channels), 2):

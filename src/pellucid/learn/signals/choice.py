@@ -10,22 +10,31 @@ from pellucid.learn.engine.blas import one_blas_thread
 from pellucid.learn.search.sizing import Fit
 from pellucid.learn.signals.candidates import candidates, instructions
 from pellucid.learn.signals.channels import describe_channels
+from pellucid.learn.signals.copies import changed_copies
 from pellucid.learn.signals.greedy import forward_selection, standardised
 from pellucid.learn.signals.splits import recording_splits, with_recordings
 from pellucid.network.layers import Array
 from pellucid.network.schema.column import Column, Dialect
 from pellucid.network.signals.stage import Signals
-from pellucid.network.signals.windows import Windows, check_limits
+from pellucid.network.signals.windows import MIN_WINDOW, Windows, check_limits
 
 
 @dataclass(frozen=True)
 class Tuning:
     features: int = 40  # that the learner is offered
-    ridge: float = 0.1
-    price: float = 0.1  # a feature twice as dear must explain 2 ** price times as much
-    most_candidates: int = 4000
-    most_windows: int = 3000
-    most_samples: int = 4_000_000  # in the windows on which every candidate is tried
+    ridge: float = 0.2
+    least_gain: float = 0.003  # as a share of one target's variance
+    price: float = 0.2  # a feature twice as dear must explain 2 ** price times as much
+    pattern_price: float = 1.3  # and a pattern this much more, since it is harder to read
+    watched_features: int = 64  # of a model without labels
+    watched_ridge: float = 0.05
+    blends: int = 96  # random blends of all the candidates, which stand in for labels
+    most_candidates: int = 5000
+    most_windows: int = 2000  # on which every candidate is tried
+    most_copies: int = 800  # changed ones, besides
+    copies_each: int = 20
+    most_samples: int = 3_000_000  # in those windows, and again in the copies
+    fewest_windows: int = 200
     short_share: float = 0.05  # of episodes, that may be too short for a feature
     byte_share: float = 0.25  # of max_bytes, for the features
     folds: int = 3
@@ -34,14 +43,14 @@ class Tuning:
 TUNING = Tuning()
 
 
-def with_features(windows: Windows, data: Data, job: Job) -> tuple[Data, Job]:
+def with_features(windows: Windows, data: Data, job: Job, patterns: bool) -> tuple[Data, Job]:
     """Give `data`, which has a row for each window, the columns of newly chosen features."""
     windows, rng = with_recordings(windows), job.rng(Stream.SIGNALS)
     if not job.splits:
         splits, name = recording_splits(windows, data.target, rng)
         job = replace(job, splits=splits[: TUNING.folds], split_name=name)
     with one_blas_thread():
-        stage = choose_stage(windows, data, job, rng)
+        stage = choose_stage(windows, data, job, patterns, rng)
     if job.max_bytes is not None:
         while len(stage.features) > 1 and stage.size_bytes > TUNING.byte_share * job.max_bytes:
             stage = stage.keeping(range(len(stage.features) - 1))
@@ -68,30 +77,47 @@ def _on_stage(data: Data, stage: Signals, values: Array) -> Data:
     )
 
 
-def choose_stage(windows: Windows, data: Data, job: Job, rng: np.random.Generator) -> Signals:
+def choose_stage(
+    windows: Windows, data: Data, job: Job, patterns: bool, rng: np.random.Generator
+) -> Signals:
     """Try every candidate on a sample of the windows, and keep the best buys, best first."""
-    offered = offered_stage(windows, rng)
-    most = TUNING.most_samples // (offered.window * windows.n_channels)
+    offered = offered_stage(windows, patterns, rng)
+    room = TUNING.most_samples // (offered.window * windows.n_channels)
     numbered = replace(data, values=np.arange(len(data))[:, None])
-    sample = numbered.sample(int(np.clip(most, 300, TUNING.most_windows)), rng)
+    sample = numbered.sample(int(np.clip(room, TUNING.fewest_windows, TUNING.most_windows)), rng)
     if job.report:
-        job.report(f"Trying {len(offered.features):,} features on {len(sample):,} windows")
+        job.report(f"trying {len(offered.features):,} features on {len(sample):,} windows")
     table = offered.table(windows[sample.values[:, 0]], job.n_jobs)
-    chosen = _best_columns(offered, table, sample, min(job.max_features or 99, TUNING.features))
+    prices = _prices(offered)
+    if data.head.task == "novelty":
+        z = _standardised(offered, table, sample.weights)
+        blends = rng.standard_normal((TUNING.blends, len(z)), np.float32) @ z
+        most = min(job.max_features or len(z), TUNING.watched_features)
+        chosen = forward_selection(z, blends, prices, most, TUNING.watched_ridge)
+    else:
+        count = min(room, TUNING.most_copies, TUNING.copies_each * len(sample))
+        parents = np.resize(rng.permutation(len(sample)), max(count, 1))
+        copies = changed_copies(windows[sample.values[parents, 0]], rng)
+        sample = sample.take(np.append(np.arange(len(sample)), parents))
+        table = np.vstack([table, offered.table(copies, job.n_jobs)])
+        z, targets = _standardised(offered, table, sample.weights), _centred_targets(sample)
+        least = TUNING.least_gain * (targets**2).sum() / max(len(targets) - data.classifies, 1)
+        most = min(job.max_features or len(z), TUNING.features)
+        chosen = forward_selection(z, targets, prices, most, TUNING.ridge, least)
     stage = offered.keeping(chosen)
     return stage.keeping(sorted(np.unique(stage.names, return_index=True)[1]))
 
 
-def offered_stage(windows: Windows, rng: np.random.Generator) -> Signals:
-    """A stage of all the candidates."""
+def offered_stage(windows: Windows, patterns: bool, rng: np.random.Generator) -> Signals:
+    """A stage of all the candidates or, if they are too many, of a sample that favours the plain."""
     lengths = np.sort(windows.lengths)
     window = int(lengths[len(lengths) // 2])
     check_limits(windows.n_channels, window, int(lengths[-1]))
-    length = int(lengths[int(TUNING.short_share * len(lengths))].clip(4))
-    features = candidates(windows, length, windows.whole or windows.hop is None, rng)
+    length = int(lengths[int(TUNING.short_share * len(lengths))].clip(MIN_WINDOW))
+    features = candidates(windows, length, patterns, rng)
     if len(features) > TUNING.most_candidates:
-        costs = np.array([instructions(f, window) * f.parts for f in features])
-        order = np.argsort(costs * rng.exponential(size=len(costs)))
+        oddity = [f.parts - 1 + f.span**0.5 + len(f.bins) ** 0.5 for f in features]
+        order = np.argsort(oddity * rng.exponential(size=len(features)), kind="stable")
         features = [features[j] for j in np.sort(order[: TUNING.most_candidates])]
     return Signals(
         describe_channels(windows),
@@ -104,13 +130,21 @@ def offered_stage(windows: Windows, rng: np.random.Generator) -> Signals:
     )
 
 
-def _best_columns(offered: Signals, table: Array, data: Data, most: int) -> list[int]:
-    for j, feature in enumerate(offered.features):
-        if feature.measure in ("deviation", "kurtosis"):
-            table[:, j] = np.log(table[:, j] + 1e-3 * np.fmax.reduce(table[:, j]) + 1e-30)
+def _prices(offered: Signals) -> Array:
     costs = np.array([instructions(feature, offered.window) for feature in offered.features])
-    flags = np.eye(data.head.width)[data.target] if data.target.ndim == 1 else data.target
+    patterns = [feature.is_pattern for feature in offered.features]
+    return np.asarray(costs**TUNING.price * np.where(patterns, TUNING.pattern_price, 1))
+
+
+def _standardised(offered: Signals, table: Array, weights: Array) -> Array:
+    """Sizes count by their logarithm, which a network's input curves can follow too."""
+    sizes = [j for j, f in enumerate(offered.features) if f.measure in ("deviation", "kurtosis")]
+    table[:, sizes] = np.log(table[:, sizes] + 1e-3 * np.fmax.reduce(table[:, sizes]) + 1e-30)
+    return standardised(table, weights)
+
+
+def _centred_targets(data: Data) -> Array:
+    """(targets, rows): a flag for each class, or the quantities, under the rows' weights."""
+    flags = np.eye(data.head.width)[data.target] if data.classifies else data.target
     shares = data.weights / data.weights.sum()
-    targets = ((flags - shares @ flags).T * np.sqrt(shares)).astype(np.float32)
-    z = standardised(table, data.weights)
-    return forward_selection(z, targets, costs**TUNING.price, TUNING.ridge, most)
+    return np.asarray((flags - shares @ flags).T * np.sqrt(shares), np.float32)

@@ -5,6 +5,7 @@ import numpy as np
 from pellucid.network.layers import Array
 
 _CLIP = 4.0  # standard deviations
+_TWINS, _TWIN_PRICE = 0.98, 100  # a column so correlated with a chosen one costs so much more
 
 
 def standardised(table: Array, weights: Array) -> Array:
@@ -23,19 +24,30 @@ def standardised(table: Array, weights: Array) -> Array:
 
 
 def forward_selection(
-    z: Array, targets: Array, prices: Array, ridge: float, most: int
+    z: Array, targets: Array, prices: Array, most: int, ridge: float, least_gain: float = 0
 ) -> list[int]:
-    """The rows of `z` that explain `targets` (targets, rows), with the best buy first."""
-    left = (z * z).sum(1) + ridge  # each column's part that the chosen do not explain
-    links = z @ targets.T  # and its product with what they leave of each target
-    factors = np.zeros((most, len(z)), np.float32)  # a partial Cholesky factor
+    """The rows of `z` that explain `targets` (targets, rows), with the best buy first.
+
+    Once no column explains `least_gain` more, it starts afresh among the others. A second
+    explanation is worth more on new recordings than the last crumbs of the first.
+    """
+    whole, links = (z * z).sum(1), z @ targets.T
+    prices, most = np.where(whole > 0, prices, np.inf), min(most, max(1, np.count_nonzero(whole)))
     chosen: list[int] = []
-    for step in range(min(most, len(z))):
-        gains = (links * links).sum(1) / left / prices
-        gains[chosen] = -1
-        chosen.append(best := int(gains.argmax()))
-        root = np.sqrt(left[best])
-        factors[step] = (z @ z[best] - factors[:step, best] @ factors[:step]) / root
-        links -= factors[step][:, None] * (links[best] / root)
-        left = np.maximum(left - factors[step] ** 2, ridge)
+    while len(chosen) < most:
+        left, rest = whole + ridge, links.copy()  # of each column, and of its link to each target
+        factors = np.zeros((most - len(chosen), len(z)), np.float32)  # a partial Cholesky factor
+        for step, factor in enumerate(factors):
+            gains = np.einsum("ij,ij->i", rest, rest) / left
+            buys = gains / prices
+            buys[chosen] = -1
+            best = int(buys.argmax())
+            if step and gains[best] < least_gain:
+                break
+            chosen.append(best)
+            root, alike = np.sqrt(left[best]), z @ z[best]
+            prices[np.abs(alike) > _TWINS] *= _TWIN_PRICE
+            factor[:] = (alike - factors[:step, best] @ factors[:step]) / root
+            rest -= factor[:, None] * (rest[best] / root)
+            left = np.maximum(left - factor**2, ridge)
     return chosen
