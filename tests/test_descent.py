@@ -4,6 +4,7 @@ import signal
 import threading
 
 import numpy as np
+import polars  # noqa: F401  (its own handler of Ctrl-C restarts interrupted waits)
 import pytest
 from numpy.testing import assert_allclose
 
@@ -45,7 +46,7 @@ def test_ctrl_c_stops_descents_in_nested_threads():
     main, interrupted, rounds = threading.get_ident(), threading.Lock(), []
 
     class Endless(TrainingRun):
-        parameters, n_rounds = Parameters(x=Block(np.ones(3))), 20_000
+        parameters, n_rounds = Parameters(x=Block(np.ones(3))), 5000
 
         def advance(self, first, count):
             rounds.append(first)
@@ -60,4 +61,4 @@ def test_ctrl_c_stops_descents_in_nested_threads():
     before = threading.active_count()
     with pytest.raises(KeyboardInterrupt):
         in_threads(two_descents, range(2), 2)
-    assert max(rounds) < 10_000 and threading.active_count() == before
+    assert max(rounds) < 2500 and threading.active_count() == before

@@ -206,7 +206,7 @@ def train(
     gains = rest[2 * slots :]
     space, to_space = x[net.first :], to_x[net.first :]
     fill(per_class, 2 * n_classes + 2 * padded, 0.0)
-    seed, n_curves = np.int64(step), count_curves(net.segments)
+    seed, n_curves = step, count_curves(net.segments)
     ranges = np.zeros((2, padded), np.float32)
 
     for b in range(len(rates)):

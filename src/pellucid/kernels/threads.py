@@ -2,15 +2,15 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import TypeVar
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+_WAIT_SECONDS = 0.1
 # One for each pool that this thread works in, set when the pool's owner has stopped waiting.
 _cancellations: ContextVar[tuple[threading.Event, ...]] = ContextVar("cancellations", default=())
 
@@ -29,26 +29,26 @@ def thread_count(n_jobs: int | None) -> int:
     return max(1, (cores or 1) + 1 + (n_jobs or -1))
 
 
-@contextmanager
-def threaded_map(n_jobs: int | None, n_tasks: int) -> Iterator[Callable[..., Iterator[Any]]]:
-    """A `map` whose threads last for the block and no longer, so that `fork` stays safe."""
-    threads = min(thread_count(n_jobs), n_tasks)
+def in_threads(
+    function: Callable[[Task], Result], tasks: Iterable[Task], n_jobs: int | None
+) -> list[Result]:
+    """A `map` whose threads last no longer than the call, so that `fork` stays safe."""
+    tasks = list(tasks)
+    threads = min(thread_count(n_jobs), len(tasks))
     if threads <= 1:
-        yield map
-        return
+        return list(map(function, tasks))
     cancelled = threading.Event()
     watched = (*_cancellations.get(), cancelled)
     pool = ThreadPoolExecutor(threads, initializer=_cancellations.set, initargs=(watched,))
     try:
-        yield pool.map
+        return [_awaited(future) for future in [pool.submit(function, task) for task in tasks]]
     finally:
         cancelled.set()
         pool.shutdown(cancel_futures=True)
 
 
-def in_threads(
-    function: Callable[[Task], Result], tasks: Iterable[Task], n_jobs: int | None
-) -> list[Result]:
-    tasks = list(tasks)
-    with threaded_map(n_jobs, len(tasks)) as each:
-        return list(each(function, tasks))
+def _awaited(future: Future[Result]) -> Result:
+    """Ctrl-C would not end an untimed wait once Polars, which has its own handler, is loaded."""
+    while not future.done():
+        wait([future], _WAIT_SECONDS)
+    return future.result()

@@ -38,7 +38,7 @@ class PerceptronTrainer:
         n = len(self.data)
         if self.settings.batch or self.settings.classic:
             return min(n, self.settings.batch or TUNING.plain_batch)
-        most = TILE * 2 ** bisect(TUNING.batch_doublings, n)
+        most = TILE << bisect(TUNING.batch_doublings, n)
         return -(-n // -(-n // most))  # evened out, since a short last batch would be noisy
 
     @property
