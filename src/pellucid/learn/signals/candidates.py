@@ -27,18 +27,32 @@ _PATTERNS = 48  # for each spacing, shared among the channels
 _NEIGHBOURS = 8  # the channels after it that a channel is paired with
 _LIMIT_SAMPLES = 4096  # that place a limit
 
-# Cortex-M4 instructions for each sample of a plain channel, and for each further tap.
-_PASSES = {"skewness": 2, "kurtosis": 2, "crossings": 2, "correlation": 3, "ratio": 2, "length": 0}
-_PASS, _TAP, _BIN, _FINISH = 6, 2, 16, 200
+# Integer C on a Cortex-M4: each measure's passes over its stretch, and the instructions after them.
+_WORK = {
+    "mean": (1, 100),
+    "deviation": (1, 600),
+    "skewness": (3.5, 1000),
+    "kurtosis": (3.5, 1000),
+    "crossings": (2.3, 150),
+    "correlation": (3.5, 1700),
+    "ratio": (2, 1100),
+    "power": (1.3, 500),
+    "relative_power": (2.3, 1000),
+    "peak_frequency": (1.3, 300),
+    "centroid": (1.3, 500),
+    "length": (0, 50),
+}
+_OTHER_WORK = (1, 70)
+_PASS, _TAP, _BIN, _FRAME = 6, 2, 19, 70  # for each sample, tap, sample of a bin, and frame
 
 
 def instructions(feature: Feature, length: int) -> float:
     """Roughly what a Cortex-M4 spends on a feature, in a window of this length."""
     samples = (length - feature.span) / feature.parts
-    taps = _TAP * (len(feature.taps) - 1)
-    framed = max(2 * samples - feature.frame, 0) * len(feature.bins)
-    passes = _PASSES.get(feature.measure, 1)
-    return _FINISH + samples * passes * (_PASS + taps) + framed * (_BIN + taps)
+    passes, finish = _WORK.get(feature.measure, _OTHER_WORK)
+    taps = _TAP * (len(feature.taps) - 1 + feature.rectified)
+    frames = len(feature.bins) * (2 * samples // feature.frame - 1) if feature.frame else 0
+    return finish + samples * passes * (_PASS + taps) + frames * (_FRAME + feature.frame * (_BIN + taps))
 
 
 def candidates(
