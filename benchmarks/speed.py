@@ -18,7 +18,7 @@ from sklearn.datasets import make_classification
 
 from benchmarks.tables import load_tables
 from pellucid import PrototypeClassifier
-from pellucid.export.onnx.graph import onnx_graph
+from pellucid.export.onnx.graph import onnx_content
 from pellucid.kernels.nearest import nearest_centres
 
 SHAPES = [(500_000, 8, 16), (500_000, 16, 256), (200_000, 36, 64), (200_000, 64, 256)]
@@ -73,7 +73,7 @@ def predict(options: argparse.Namespace) -> None:
         X, y = table.X.to_numpy(np.float32), np.unique(table.y, return_inverse=True)[1]
         model = PrototypeClassifier().fit(X, y).model_
         trees = LGBMClassifier(reg_lambda=1, n_jobs=options.threads, verbose=-1).fit(X, y)
-        session = onnxruntime.InferenceSession(onnx_graph(model).SerializeToString(), settings)
+        session = onnxruntime.InferenceSession(onnx_content(model, "model", False), settings)
         many = X[np.random.default_rng(0).integers(len(X), size=MILLION)]
         fed = many[:100_000].astype(
             np.float64 if any(c.shifted for c in model.columns) else X.dtype
