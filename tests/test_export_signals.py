@@ -1,6 +1,9 @@
 """Exports that take samples, built and run."""
 
+import re
+import sys
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -38,7 +41,7 @@ def every_measure(whole, quantities=False):
 def test_an_export_agrees_from_samples_to_the_answer(to, whole, tmp_path, monkeypatch):
     need("gcc")
     strict = "-Wall -Wextra -Wconversion -Wshadow -Wdouble-promotion -pedantic -Werror"
-    monkeypatch.setenv("CC", "gcc -fsanitize=undefined,address -fno-sanitize-recover=all")
+    monkeypatch.setenv("CC", "gcc -O0 -fsanitize=undefined,address -fno-sanitize-recover=all")
     model, windows = every_measure(whole)
     to(model, "fan").write(tmp_path)
     for X in (None, windows):
@@ -99,3 +102,16 @@ def test_whole_numbers_measure_what_floats_do_up_to_full_scale(features, window)
     for j, f in enumerate(features):
         if f.measure == "power":
             assert found[:, j].max() == pytest.approx(wanted[:, j].max(), abs=0.05)
+
+
+def test_the_fan_example_streams_samples_on_an_emulated_board(tmp_path):
+    need("make", "arm-none-eabi-gcc", "qemu-system-arm")
+    example = Path(__file__).parents[1] / "examples" / "fan"
+    tools = (
+        f"BUILD={tmp_path}",
+        f"PYTHON={sys.executable}",
+        f"PELLUCID={Path(sys.executable).with_name('pellucid')}",
+    )
+    said = shell("make", "-s", "-C", example, *tools)
+    answers = re.findall(r"^(healthy|unbalanced|bearing)\b", said.partition("test passed")[2], re.M)
+    assert answers == ["healthy"] * 4 + ["unbalanced"] * 4 + ["bearing"] * 4

@@ -231,7 +231,8 @@ def _run(
     filtered, centred, partner = n_channels * room, (n_channels + 1) * room, (n_channels + 2) * room
     lane = _at(lanes, 0)
     series, start, n, is_centred = 0, 0, 0, False
-    mean = variance = np.float32(0)
+    mean: Any = np.float32(0)
+    variance: Any = np.float32(0)
     for w in range(len(places)):
         length = places[w, 2]
         for c in range(n_channels):

@@ -51,8 +51,8 @@ def view_recordings(
         own = [j for j in used if c in signals.features[j].channels]
         banded = [j for j in own if signals.features[j].frame and not signals.features[j].rectified]
         edges = [signals.features[j].band(signals.rate) for j in banded]
-        typical = {shades[x.index]: x.typical[c, :_MOST_SAMPLES] for x in profiles}
-        spectra = {shades[x.index]: x.spectrum[c] for x in profiles}
+        typical = {shades[x.label]: x.typical[c, :_MOST_SAMPLES] for x in profiles}
+        spectra = {shades[x.label]: x.spectrum[c] for x in profiles}
         frequencies = profiles[0].frequencies
         return ChannelView(
             signals.channel_names[c],

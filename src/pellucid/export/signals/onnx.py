@@ -11,12 +11,16 @@ from pellucid.network.signals.program import bin_waves
 from pellucid.network.signals.stage import Signals
 
 INPUT = "windows"
-_TIME = {"axes": [1]}  # a series is (rows, samples), and a feature (rows, 1)
+_TIME: dict[str, Any] = {"axes": [1]}  # a series is (rows, samples), and a feature (rows, 1)
 
 
 def window_values(g: Graph, signals: Signals) -> tuple[list[Any], str]:
     """The graph's input (rows, channels, samples), and its features (columns, rows)."""
-    shape = ["rows", len(signals.channels), "samples" if signals.whole else signals.window]
+    shape: list[str | int] = [
+        "rows",
+        len(signals.channels),
+        "samples" if signals.whole else signals.window,
+    ]
     length, samples = g("Shape", INPUT, start=2), INPUT
     if signals.whole:  # a short episode is padded, and the features that reach the padding are gaps
         samples = g("Pad", INPUT, np.array([0, 0, 0, 0, 0, signals.window]))

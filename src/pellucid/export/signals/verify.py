@@ -90,7 +90,9 @@ def _check_c(
     chip: Chip | None,
 ) -> None:
     model, integers = check.model, check.integers
-    rows = np.zeros((len(windows), max(windows.shape[2], signals.window), windows.n_channels))
+    rows: Array = np.zeros(
+        (len(windows), max(windows.shape[2], signals.window), windows.n_channels)
+    )
     for row, window in zip(rows, windows, strict=True):
         row[: window.shape[1]] = (reference.counts_of(signals, window) if integers else window).T
     rows = rows.reshape(len(rows), -1)

@@ -52,7 +52,11 @@ def instructions(feature: Feature, length: int) -> float:
     passes, finish = _WORK.get(feature.measure, _OTHER_WORK)
     taps = _TAP * (len(feature.taps) - 1 + feature.rectified)
     frames = len(feature.bins) * (2 * samples // feature.frame - 1) if feature.frame else 0
-    return finish + samples * passes * (_PASS + taps) + frames * (_FRAME + feature.frame * (_BIN + taps))
+    return (
+        finish
+        + samples * passes * (_PASS + taps)
+        + frames * (_FRAME + feature.frame * (_BIN + taps))
+    )
 
 
 def candidates(
@@ -67,7 +71,7 @@ def candidates(
         offered += _statistics(channel, length, examples, rng)
         if patterns:
             offered += _patterns(channel, length, examples, -(-_PATTERNS // n_channels), rng)
-        offered += _over_parts(channel, length, _MOST_PARTS if aligned else 2)
+        offered += _over_parts(channel, length) if aligned else [Feature("mean", channel, CHANGE)]
         offered += _bands(channel, length, _MOST_BAND_PARTS if aligned else 1)
     for first, second in combinations(range(n_channels), 2):
         if second - first <= _NEIGHBOURS:
@@ -131,8 +135,8 @@ def _patterns(
             yield from _fractions(peak, examples, rng.uniform([0.05, 0.5], [0.5, 0.95]))
 
 
-def _over_parts(channel: int, length: int, most: int) -> Iterator[Feature]:
-    for parts in _doublings(2, min(most, length / 2)):
+def _over_parts(channel: int, length: int) -> Iterator[Feature]:
+    for parts in _doublings(2, min(_MOST_PARTS, length / 2)):
         for part in range(parts):
             for taps in (RAW, CHANGE):
                 mean = Feature("mean", channel, taps, part=part, parts=parts)

@@ -11,7 +11,7 @@ from pellucid.learn.search.sizing import Fit
 from pellucid.learn.signals.candidates import candidates, instructions
 from pellucid.learn.signals.channels import describe_channels
 from pellucid.learn.signals.copies import changed_copies
-from pellucid.learn.signals.greedy import forward_selection, standardised
+from pellucid.learn.signals.greedy import Offer, forward_selection, shares_between, standardised
 from pellucid.learn.signals.splits import recording_splits, with_recordings
 from pellucid.network.layers import Array
 from pellucid.network.schema.column import Column, Dialect
@@ -21,13 +21,17 @@ from pellucid.network.signals.windows import MIN_WINDOW, Windows, check_limits
 
 @dataclass(frozen=True)
 class Tuning:
-    features: int = 40  # that the learner is offered
-    ridge: float = 0.2
+    features: int = 60  # that the learner is offered
+    ridge: float = 0.4
+    recording_ridge: float = 4  # for a quantity: more, on what differs between recordings
+    instructions: int = 80_000  # that all the features may take
+    short_window: int = 128  # past this, that grows as the 1.5th power, since spectra get finer
     least_gain: float = 0.003  # as a share of one target's variance
     price: float = 0.2  # a feature twice as dear must explain 2 ** price times as much
     pattern_price: float = 1.3  # and a pattern this much more, since it is harder to read
     watched_features: int = 64  # of a model without labels
-    watched_ridge: float = 0.05
+    watched_ridge: float = 1.5
+    watched_budget: float = 2  # times the instructions above
     blends: int = 96  # random blends of all the candidates, which stand in for labels
     most_candidates: int = 5000
     most_windows: int = 2000  # on which every candidate is tried
@@ -87,23 +91,14 @@ def choose_stage(
     sample = numbered.sample(int(np.clip(room, TUNING.fewest_windows, TUNING.most_windows)), rng)
     if job.report:
         job.report(f"trying {len(offered.features):,} features on {len(sample):,} windows")
-    table = offered.table(windows[sample.values[:, 0]], job.n_jobs)
-    prices = _prices(offered)
+    tried = windows[sample.values[:, 0]]
     if data.head.task == "novelty":
-        z = _standardised(offered, table, sample.weights)
-        blends = rng.standard_normal((TUNING.blends, len(z)), np.float32) @ z
-        most = min(job.max_features or len(z), TUNING.watched_features)
-        chosen = forward_selection(z, blends, prices, most, TUNING.watched_ridge)
+        chosen = _representative(offered, tried, sample, job, rng)
     else:
-        count = min(room, TUNING.most_copies, TUNING.copies_each * len(sample))
-        parents = np.resize(rng.permutation(len(sample)), max(count, 1))
-        copies = changed_copies(windows[sample.values[parents, 0]], rng)
-        sample = sample.take(np.append(np.arange(len(sample)), parents))
-        table = np.vstack([table, offered.table(copies, job.n_jobs)])
-        z, targets = _standardised(offered, table, sample.weights), _centred_targets(sample)
-        least = TUNING.least_gain * (targets**2).sum() / max(len(targets) - data.classifies, 1)
-        most = min(job.max_features or len(z), TUNING.features)
-        chosen = forward_selection(z, targets, prices, most, TUNING.ridge, least)
+        count = max(1, min(room, TUNING.most_copies, TUNING.copies_each * len(sample)))
+        chosen = _predictive(
+            offered, tried, sample, np.resize(rng.permutation(len(sample)), count), job, rng
+        )
     stage = offered.keeping(chosen)
     return stage.keeping(sorted(np.unique(stage.names, return_index=True)[1]))
 
@@ -130,17 +125,52 @@ def offered_stage(windows: Windows, patterns: bool, rng: np.random.Generator) ->
     )
 
 
-def _prices(offered: Signals) -> Array:
-    costs = np.array([instructions(feature, offered.window) for feature in offered.features])
-    patterns = [feature.is_pattern for feature in offered.features]
-    return np.asarray(costs**TUNING.price * np.where(patterns, TUNING.pattern_price, 1))
+def _predictive(
+    offered: Signals,
+    windows: Windows,
+    data: Data,
+    parents: Array,
+    job: Job,
+    rng: np.random.Generator,
+) -> list[int]:
+    """The features that explain the target, in the windows and in changed copies of `parents`."""
+    rows = np.append(np.arange(len(data)), parents)
+    both = (windows, changed_copies(windows[parents], rng))
+    table, data = np.vstack([offered.table(each, job.n_jobs) for each in both]), data.take(rows)
+    offer, targets = _offer(offered, table, data.weights, TUNING.ridge), _centred_targets(data)
+    if not data.classifies and windows.recordings is not None and not windows.whole:
+        units = np.unique(windows.recordings, return_inverse=True)[1][rows]
+        drifts = shares_between(offer.z, targets, units)
+        offer = offer._replace(ridges=offer.ridges + TUNING.recording_ridge * drifts)
+    least = TUNING.least_gain * (targets**2).sum() / max(len(targets) - data.classifies, 1)
+    most = min(job.max_features or TUNING.features, TUNING.features)
+    return forward_selection(offer, targets, most, _budget(offered), least)
 
 
-def _standardised(offered: Signals, table: Array, weights: Array) -> Array:
+def _representative(
+    offered: Signals, windows: Windows, data: Data, job: Job, rng: np.random.Generator
+) -> list[int]:
+    """With no labels: the features that best account for all the others."""
+    table = offered.table(windows, job.n_jobs)
+    offer = _offer(offered, table, data.weights, TUNING.watched_ridge)
+    offer = offer._replace(prices=np.ones(len(offer.z)))  # the budget alone limits the cost
+    blends = rng.standard_normal((TUNING.blends, len(offer.z)), np.float32) @ offer.z
+    most = min(job.max_features or TUNING.watched_features, TUNING.watched_features)
+    return forward_selection(offer, blends, most, TUNING.watched_budget * _budget(offered))
+
+
+def _budget(offered: Signals) -> float:
+    return float(TUNING.instructions * max(1, offered.window / TUNING.short_window) ** 1.5)
+
+
+def _offer(offered: Signals, table: Array, weights: Array, ridge: float) -> Offer:
     """Sizes count by their logarithm, which a network's input curves can follow too."""
-    sizes = [j for j, f in enumerate(offered.features) if f.measure in ("deviation", "kurtosis")]
+    features = offered.features
+    sizes = [j for j, f in enumerate(features) if f.measure in ("deviation", "kurtosis")]
     table[:, sizes] = np.log(table[:, sizes] + 1e-3 * np.fmax.reduce(table[:, sizes]) + 1e-30)
-    return standardised(table, weights)
+    costs = np.array([instructions(feature, offered.window) for feature in features])
+    prices = costs**TUNING.price * [TUNING.pattern_price if f.is_pattern else 1 for f in features]
+    return Offer(standardised(table, weights), np.full(len(costs), ridge), prices, costs)
 
 
 def _centred_targets(data: Data) -> Array:

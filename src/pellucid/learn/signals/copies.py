@@ -5,14 +5,15 @@ import numpy as np
 from pellucid.network.layers import Array
 from pellucid.network.signals.windows import Windows, end_to_end
 
-_WARP = 0.02  # of a window's length: how far its start, middle and end move
-_GAIN = 0.1  # as a share, for all channels together
+_WARP = 0.035  # of a window's length: how far its start, middle and end move
+_GAIN = 0.18  # as a share, for all channels together
 _OWN_GAIN = 0.03  # and for each
-_NOISE = 0.3  # at most, as a share of the change from one sample to the next
+_OFFSET = 0.1  # as a share of the deviation
+_NOISE = 0.6  # at most, as a share of the change from one sample to the next
 
 
 def changed_copies(windows: Windows, rng: np.random.Generator) -> Windows:
-    """Each window as another run might have given it: earlier or faster, louder, and noisier."""
+    """Each window as another run might have given it: warped, louder, offset and noisier."""
     places = end_to_end(windows.lengths)
     samples = np.empty((1, windows.n_channels, int(windows.lengths.sum())), np.float32)
     for length in np.unique(windows.lengths).tolist():
@@ -32,7 +33,8 @@ def _changed(x: Array, rng: np.random.Generator) -> Array:
     gains = np.exp(rng.normal(0, _GAIN, (n, 1, 1)) + rng.normal(0, _OWN_GAIN, (n, n_channels, 1)))
     noise = rng.uniform(0, _NOISE, (n, 1, 1)) * np.diff(x, prepend=x[..., :1]).std(2, keepdims=True)
     noise = noise.astype(np.float32) * rng.standard_normal(x.shape, np.float32)
-    changed = means + (warped - means) * gains.astype(np.float32) + noise
+    offsets = rng.normal(0, _OFFSET, means.shape) * x.std(2, keepdims=True)
+    changed = (means + offsets).astype("f") + (warped - means) * gains.astype("f") + noise
     return np.where(np.isnan(changed), x, changed)  # a channel with a gap stays as it is
 
 

@@ -1,11 +1,14 @@
 """Forward selection of columns, by ridge regression with a price on each."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from pellucid.network.layers import Array
 
 _CLIP = 4.0  # standard deviations
 _TWINS, _TWIN_PRICE = 0.98, 100  # a column so correlated with a chosen one costs so much more
+_MOST_SPENT = 0.2  # of the budget that is left, on one column
 
 
 def standardised(table: Array, weights: Array) -> Array:
@@ -23,31 +26,51 @@ def standardised(table: Array, weights: Array) -> Array:
     return np.asarray(z * np.sqrt(shares))
 
 
+class Offer(NamedTuple):
+    """Columns to choose from."""
+
+    z: Array  # (columns, rows), as `standardised` gives them
+    ridges: Array
+    prices: Array  # each gain is divided by its column's
+    costs: Array  # which count against a budget
+
+
 def forward_selection(
-    z: Array, targets: Array, prices: Array, most: int, ridge: float, least_gain: float = 0
+    offer: Offer, targets: Array, most: int, budget: float, least_gain: float = 0
 ) -> list[int]:
-    """The rows of `z` that explain `targets` (targets, rows), with the best buy first.
+    """The columns that explain `targets` (targets, rows), with the best buy first.
 
     Once no column explains `least_gain` more, it starts afresh among the others. A second
     explanation is worth more on new recordings than the last crumbs of the first.
     """
-    whole, links = (z * z).sum(1), z @ targets.T
-    prices, most = np.where(whole > 0, prices, np.inf), min(most, max(1, np.count_nonzero(whole)))
+    z, ridges, costs = offer.z, offer.ridges.astype(np.float32), offer.costs
+    whole, links = np.einsum("ij,ij->i", z, z), z @ targets.T
+    prices = np.where(whole > 0, offer.prices, np.inf)
     chosen: list[int] = []
     while len(chosen) < most:
-        left, rest = whole + ridge, links.copy()  # of each column, and of its link to each target
+        left, rest = whole + ridges, links.copy()  # of each column, and of its link to each target
         factors = np.zeros((most - len(chosen), len(z)), np.float32)  # a partial Cholesky factor
         for step, factor in enumerate(factors):
             gains = np.einsum("ij,ij->i", rest, rest) / left
-            buys = gains / prices
-            buys[chosen] = -1
-            best = int(buys.argmax())
+            buys = np.where(costs <= _MOST_SPENT * budget, gains / prices, 0)
+            if not buys[best := int(buys.argmax())]:
+                return chosen or [best]
             if step and gains[best] < least_gain:
                 break
             chosen.append(best)
+            budget -= costs[best]
             root, alike = np.sqrt(left[best]), z @ z[best]
             prices[np.abs(alike) > _TWINS] *= _TWIN_PRICE
+            prices[best] = np.inf
             factor[:] = (alike - factors[:step, best] @ factors[:step]) / root
             rest -= factor[:, None] * (rest[best] / root)
-            left = np.maximum(left - factor**2, ridge)
+            left = np.maximum(left - factor**2, ridges)
     return chosen
+
+
+def shares_between(z: Array, targets: Array, units: Array) -> Array:
+    """The share of each column's variance that lies between units and is not the targets' doing."""
+    order = np.argsort(units, kind="stable")
+    _, starts, sizes = np.unique(units[order], return_index=True, return_counts=True)
+    unexplained = z - z @ np.linalg.pinv(targets, 1e-4) @ targets
+    return np.asarray((np.add.reduceat(unexplained[:, order], starts, 1) ** 2 / sizes).sum(1))

@@ -16,7 +16,7 @@ _LEAST_FRAME, _MOST_FRAME = 128, 512  # if the window has room
 class Profile(NamedTuple):
     """One class. Both arrays have a row for each of the stage's channels."""
 
-    index: int  # of the class
+    label: int  # the index of the class
     typical: Array  # (channels, samples): the window whose features are nearest the class's median
     frequencies: Array  # (bins,), in hertz, or in cycles a sample if the rate is not known
     spectrum: Array  # (channels, bins): the mean of each window's power in decibels

@@ -18,7 +18,8 @@ def compile_features(
     taps = list(dict.fromkeys(feature.taps for feature in features))
     first_tap = dict(zip(taps, np.cumsum([0, *map(len, taps)]).tolist(), strict=False))
     waves, first_wave = _waves(features)
-    steps, before = [], (None,) * 7
+    steps = []
+    before: tuple[object, ...] = ()
     for j in sorted(range(len(features)), key=keys.__getitem__):
         f, key = features[j], keys[j]
         steps.append(
@@ -30,7 +31,7 @@ def compile_features(
                 f.limit,
             )
         )
-        before = key  # type: ignore[assignment]
+        before = key
     flat_taps = np.array([tap for each in taps for tap in each], np.float32)
     sizes = np.array(counts, np.float32)
     return FeatureProgram(np.array(steps, STEP), flat_taps, waves, sizes, float(rate or 1))
