@@ -111,25 +111,22 @@ def summarise(results: pl.DataFrame) -> None:
     behind = classes["best_peer"] - classes["score"]
     print(f"Mean accuracy, {len(classes)} sets: {classes['score'].mean():.2%}")
     print(f"Size, geometric mean: {geometric(classes['bytes']):,.0f} bytes")
-    print(
-        f"Worst set behind its best peer: {behind.max():.1%}, {classes['dataset'][behind.arg_max()]}"
-    )
+    print(f"Worst behind a peer: {behind.max():.1%}, {classes['dataset'][behind.arg_max()]}")
     print(f"Accuracy lost to integers: {(classes['score'] - classes['integers']).mean():.2%}")
     if "auroc" in results:
         print(
             f"Healthy only, mean AUROC of {results['auroc'].count()}: {results['auroc'].mean():.3f}"
         )
     if "peer_fit" in results:
+        speed = geometric(results["rate"] / results["peer_rate"])
         fits, total = (
             results["fit"] / results["peer_fit"],
             results["fit"].sum() / results["peer_fit"].sum(),
         )
         print(
-            f"Fit time against MiniRocket: {geometric(fits):.2f} (geometric), {total:.2f} (total)"
+            f"Against MiniRocket, fit time: {geometric(fits):.2f} (geometric), {total:.2f} (total)"
         )
-        print(
-            f"Windows a second against it: {geometric(results['rate'] / results['peer_rate']):.0f} times"
-        )
+        print(f"Windows a second: {speed:.0f} times")
 
 
 def main() -> None:

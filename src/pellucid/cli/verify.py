@@ -50,9 +50,10 @@ def verify(
         ids = {"model": check.model.hash, "export": check.export_id}
         results.append({**found._asdict(), **ids, "passed": found.passed})
         if not as_json:
+            tried = "windows" if check.model.signals and check.target != "verilog" else "rows"
             console.say(
                 f"{found.file} {'agrees with' if found.passed else 'DOES NOT AGREE with'} model "
-                f"{check.model.hash} on {found.rows:,} {'rows' if data else 'synthetic rows'}."
+                f"{check.model.hash} on {found.rows:,} {'' if data else 'synthetic '}{tried}."
             )
             for line in "\n".join(found.problems + found.notes).split("\n"):
                 console.say(f"  {line}")

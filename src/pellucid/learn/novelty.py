@@ -24,7 +24,7 @@ from pellucid.network.packed import network_bytes
 from pellucid.network.record import Record
 
 _MOST_CLUSTERS = 16
-_ROWS_A_CLUSTER = 30
+_ROWS_A_CLUSTER = 80
 _BYTES_A_COLUMN = 8  # for its input
 _SHRINK = 0.7  # of the room, each time that the network passes its budget
 _SAMPLE = 2000  # rows that choose the columns

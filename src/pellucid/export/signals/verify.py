@@ -99,7 +99,10 @@ def _check_c(
     if signals.whole:
         rows = np.column_stack([rows, *np.divmod(windows.lengths, _HALF)])
     header = (folder / check.sources / f"{check.name}.h").read_text(encoding="utf-8")
-    ran = run(check, _program(check, signals, header, rows.shape[1]), folder, rows, chip)
+    pushes = not signals.whole and not (chip and chip.family == "avr")
+    if not pushes and not signals.whole:
+        found.notes.append(f"The chip has no room for a second window, to test {check.name}_push.")
+    ran = run(check, _program(check, signals, header, rows.shape[1], pushes), folder, rows, chip)
     found.notes.extend([*ran.notes, EXACT if integers else ROUNDED])
     found.figures.update(ran.figures)
     said = ran.said
@@ -153,7 +156,7 @@ def _compare_features(found: Verdict, signals: Signals, windows: Windows, given:
             found.problems.append(told)
 
 
-def _program(check: Check, signals: Signals, header: str, row_length: int) -> Harness:
+def _program(check: Check, signals: Signals, header: str, row_length: int, pushes: bool) -> Harness:
     """Each row is a window. An episode's length follows it."""
     name, head, n_features = check.name, check.model.head, len(signals.features)
     number = "int32_t" if check.integers else "float"
@@ -177,7 +180,7 @@ def _program(check: Check, signals: Signals, header: str, row_length: int) -> Ha
         ]
         fields.append(Question(label, "int32_t", 1, f"out[0] = {' && '.join(tests) or 1};", extra))
     declarations = f"#include <string.h>\nstatic {name}_feature_t x[{n_features}];"
-    if not signals.whole:
+    if pushes:
         declarations += f"\nstatic {name}_state_t state;"
         fields.append(Question("push", "int32_t", 1, _push_test(check, signals)))
     entry = f"{name}_predict" if isinstance(head, Classes) else f"{name}_scores"

@@ -15,6 +15,7 @@ from pellucid.learn.signals.greedy import Offer, forward_selection, shares_betwe
 from pellucid.learn.signals.splits import recording_splits, with_recordings
 from pellucid.network.layers import Array
 from pellucid.network.schema.column import Column, Dialect
+from pellucid.network.signals.feature import Feature
 from pellucid.network.signals.stage import Signals
 from pellucid.network.signals.windows import MIN_WINDOW, Windows, check_limits
 
@@ -30,7 +31,7 @@ class Tuning:
     price: float = 0.2  # a feature twice as dear must explain 2 ** price times as much
     pattern_price: float = 1.3  # and a pattern this much more, since it is harder to read
     watched_features: int = 64  # of a model without labels
-    watched_ridge: float = 1.5
+    watched_ridge: float = 0.3
     watched_budget: float = 2  # times the instructions above
     blends: int = 96  # random blends of all the candidates, which stand in for labels
     most_candidates: int = 5000
@@ -104,7 +105,7 @@ def choose_stage(
 
 
 def offered_stage(windows: Windows, patterns: bool, rng: np.random.Generator) -> Signals:
-    """A stage of all the candidates or, if they are too many, of a sample that favours the plain."""
+    """A stage of all the candidates or, if there are too many, a sample that favours the plain."""
     lengths = np.sort(windows.lengths)
     window = int(lengths[len(lengths) // 2])
     check_limits(windows.n_channels, window, int(lengths[-1]))
@@ -156,7 +157,17 @@ def _representative(
     offer = offer._replace(prices=np.ones(len(offer.z)))  # the budget alone limits the cost
     blends = rng.standard_normal((TUNING.blends, len(offer.z)), np.float32) @ offer.z
     most = min(job.max_features or TUNING.watched_features, TUNING.watched_features)
-    return forward_selection(offer, blends, most, TUNING.watched_budget * _budget(offered))
+    # Knocks leave no trace in healthy windows, so the features that would show them are kept.
+    knocks = [j for j, f in enumerate(offered.features) if _shows_knocks(f) and offer.z[j].any()]
+    knocks = sorted(knocks, key=lambda j: -offered.features[j].span)[: most // 4]
+    offer.prices[knocks] = np.inf
+    budget = TUNING.watched_budget * _budget(offered)
+    budget = max(budget - offer.costs[knocks].sum(), budget / 2)
+    return forward_selection(offer, blends, most - len(knocks), budget) + knocks
+
+
+def _shows_knocks(feature: Feature) -> bool:
+    return feature.measure == "kurtosis" and feature.spacing == 1
 
 
 def _budget(offered: Signals) -> float:

@@ -123,7 +123,9 @@ def _floats(samples: Any) -> Array:
     samples = np.asarray(samples)
     if samples.dtype.kind not in "biufO":
         raise ValueError(f"Windows must hold real numbers, not {samples.dtype}.")
-    return np.require(samples, np.float64 if samples.dtype == np.float64 else np.float32, ["C", "W"])
+    return np.require(
+        samples, np.float64 if samples.dtype == np.float64 else np.float32, ["C", "W"]
+    )
 
 
 def check_limits(n_channels: int, shortest: int, longest: int) -> None:
