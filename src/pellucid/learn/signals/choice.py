@@ -23,21 +23,20 @@ from pellucid.network.signals.windows import MIN_WINDOW, Windows, check_limits
 @dataclass(frozen=True)
 class Tuning:
     features: int = 60  # that the learner is offered
-    ridge: float = 0.4
+    ridge: float = 0.2
     recording_ridge: float = 4  # for a quantity: more, on what differs between recordings
     instructions: int = 80_000  # that all the features may take
     short_window: int = 128  # past this, that grows as the 1.5th power, since spectra get finer
     least_gain: float = 0.003  # as a share of one target's variance
     price: float = 0.2  # a feature twice as dear must explain 2 ** price times as much
-    pattern_price: float = 1.3  # and a pattern this much more, since it is harder to read
     watched_features: int = 64  # of a model without labels
     watched_ridge: float = 0.3
     watched_budget: float = 2  # times the instructions above
     blends: int = 96  # random blends of all the candidates, which stand in for labels
     most_candidates: int = 5000
     most_windows: int = 2000  # on which every candidate is tried
-    most_copies: int = 800  # changed ones, besides
-    copies_each: int = 20
+    most_copies: int = 2000  # changed ones, besides
+    copies_each: int = 40
     most_samples: int = 3_000_000  # in those windows, and again in the copies
     fewest_windows: int = 200
     short_share: float = 0.05  # of episodes, that may be too short for a feature
@@ -180,7 +179,7 @@ def _offer(offered: Signals, table: Array, weights: Array, ridge: float) -> Offe
     sizes = [j for j, f in enumerate(features) if f.measure in ("deviation", "kurtosis")]
     table[:, sizes] = np.log(table[:, sizes] + 1e-3 * np.fmax.reduce(table[:, sizes]) + 1e-30)
     costs = np.array([instructions(feature, offered.window) for feature in features])
-    prices = costs**TUNING.price * [TUNING.pattern_price if f.is_pattern else 1 for f in features]
+    prices = costs**TUNING.price
     return Offer(standardised(table, weights), np.full(len(costs), ridge), prices, costs)
 
 

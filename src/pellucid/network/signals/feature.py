@@ -75,10 +75,6 @@ class Feature(Part, frozen=True):
         return sum(map(abs, self.taps))
 
     @property
-    def is_pattern(self) -> bool:
-        return self.taps not in (RAW, CHANGE, CURVATURE)
-
-    @property
     def span(self) -> int:
         """How many samples shorter the series is than the window."""
         return (len(self.taps) - 1) * self.spacing

@@ -55,8 +55,10 @@ def cut_windows(
 
     Examples
     --------
-    >>> X, y = pellucid.cut_windows(log, 256, target="state", recording="run", rate=1000)
-    >>> model = pellucid.PrototypeClassifier().fit(X, y).model_
+    >>> current = np.sin(np.arange(2000) * np.repeat([0.2, 0.5], 1000))
+    >>> X, y = pellucid.cut_windows(current, 100, target=["ok"] * 1000 + ["worn"] * 1000, rate=500)
+    >>> X.shape
+    (39, 1, 100)
     """
     check_rate(rate)
     columns, named = _columns(log, channels)
@@ -140,7 +142,7 @@ def read_recordings(
 
     Examples
     --------
-    >>> X, y = pellucid.read_recordings("fan/", 256)
+    >>> X, y = pellucid.read_recordings("fan/", 256)  # doctest: +SKIP
     """
     check_rate(rate)
     for name in ("target", "ignore", "numeric", "missing"):
