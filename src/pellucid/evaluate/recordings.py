@@ -44,7 +44,7 @@ def read_data(
     rate: float | None = None,
     recording: str | None = None,
     time: str | None = None,
-    labelled: bool = True,
+    labelled: bool | None = True,
 ) -> Training | Recordings:
     """Recordings if there is a `window`, and otherwise a table."""
     if window is None:
@@ -53,7 +53,7 @@ def read_data(
                 "Recordings need `window`: a number of samples, auto, or whole if each recording "
                 "is one episode."
             )
-        training = read_training(paths, reading, roles)
+        training = read_training(paths, reading, roles, labelled)
         if looks_like_samples(training):
             notice(
                 "These rows look like raw samples, and one sample says little. `window='auto'` "
@@ -63,7 +63,9 @@ def read_data(
     check_rate(rate)
     files = find_files(paths)
     reader = Reader(reading, roles, recording, time, rate)
-    reader.labels_in = ("column or name" if files[1:] else "column") if labelled else "none"
+    reader.labels_in = "column or name" if files[1:] else "column"
+    if labelled is False:
+        reader.labels_in = "none"
     if window == "auto":
         runs = kept_runs(reader.runs(files))
         found = cut_recordings(runs, reader, Cutter(_best_window(runs, reader, hop), hop))

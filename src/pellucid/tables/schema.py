@@ -51,4 +51,4 @@ class Schema:
 
 
 def labelled(frame: pl.DataFrame, targets: list[str]) -> pl.DataFrame:
-    return frame.filter(*(frame[name].is_not_null() for name in targets))
+    return frame.filter(*(frame[name].is_not_null() for name in targets)) if targets else frame

@@ -28,8 +28,8 @@ _STRAY = 0.1  # a nameless column with values in fewer rows than this is no part
 _COMPARED_BATCHES, _COMPARED_COLUMNS = 8, 50  # that show whether spellings behave differently
 
 
-def survey(table: Table, reading: Reading, roles: Roles) -> tuple[Schema, Spool]:
-    surveyor = _Surveyor(table, reading, roles)
+def survey(table: Table, reading: Reading, roles: Roles, has_target: bool) -> tuple[Schema, Spool]:
+    surveyor = _Surveyor(table, reading, roles, has_target)
     for file in table.files:
         with file.naming_the_file():
             surveyor.read(file)
@@ -46,8 +46,8 @@ def survey(table: Table, reading: Reading, roles: Roles) -> tuple[Schema, Spool]
 class _Surveyor:
     """A column gets its type from the first batch in which it has a value."""
 
-    def __init__(self, table: Table, reading: Reading, roles: Roles) -> None:
-        self.table, self.roles, self.spool = table, roles, Spool()
+    def __init__(self, table: Table, reading: Reading, roles: Roles, has_target: bool) -> None:
+        self.table, self.roles, self.spool, self.has_target = table, roles, Spool(), has_target
         self.numbers = Numbers(table.separator, reading.decimal, reading.missing or ())
         self.targets = list(dict.fromkeys(self._found(roles.target, "`target`")))
         self.group = table.find(roles.group, "`group`") if roles.group else None
@@ -108,7 +108,8 @@ class _Surveyor:
             spelt = frame[self.group].cast(pl.String)
             spelt = spelt if self.roles.match_case else spelt.str.to_lowercase()
             columns += [frame[self.group].cast(pl.String), spelt.hash().alias(GROUP)]
-        self.last_labels += frame[self.targets[0]].tail(1).to_list()
+        if self.targets:
+            self.last_labels += frame[self.targets[0]].tail(1).to_list()
         self.spool.add(pl.DataFrame(columns))
 
     def _assign_roles(self, frame: pl.DataFrame, filled: list[str]) -> None:
@@ -119,9 +120,10 @@ class _Surveyor:
                 self.guesses[name] = Guess("unused", "the file's labels for its rows")
             elif self.table.named and _NAMELESS.fullmatch(name) and _is_stray(frame[name]):
                 self.guesses[name] = Guess("unused", "no name, and next to no values")
-        self.targets = self.targets or [name for name in filled if name not in self.guesses][-1:]
-        if not self.targets:
-            raise ValueError("No column is left to be the target; name one with `target`.")
+        if self.has_target and not self.targets:
+            self.targets = [name for name in filled if name not in self.guesses][-1:]
+            if not self.targets:
+                raise ValueError("No column is left to be the target; name one with `target`.")
         subjects = subject_columns(
             frame[x] for x in free if may_name_subjects(x) and x not in self.targets
         )
@@ -192,7 +194,7 @@ class _Surveyor:
             names=table.names,
             features=features,
             targets=self.targets,
-            task="regression" if self.targets[0] in numeric else "classification",
+            task="regression" if set(self.targets) <= set(numeric) else "classification",
             rows=self.rows,
             dtypes=dtypes,
             meanings={name: found or {"": None} for name, found in meanings.items()},
@@ -221,8 +223,9 @@ class _Surveyor:
         gone = {name for names in unused.values() for name in names}
         if len(gone) == len(inputs):
             remedy = "`numeric` or `categorical` keeps one that was left out."
+            beside = f", beside the target {self.targets[0]!r}" if self.targets else ""
             raise ValueError(
-                f"The table has no column to learn from, beside the target {self.targets[0]!r}. "
+                f"The table has no column to learn from{beside}. "
                 + (remedy if gone else "`separator` cuts the cells differently.")
             )
         return [name for name in inputs if name not in gone]
@@ -245,7 +248,7 @@ class _Surveyor:
         return spellings
 
     def _case_matters(self, name: str, others: list[str], texts: list[str]) -> bool:
-        if self.roles.match_case is not None or self._kind(name) == "boolean":
+        if self.roles.match_case is not None or self._kind(name) == "boolean" or not others:
             return bool(self.roles.match_case)
         parts = (x[[name, *others]] for x in islice(self.spool, _COMPARED_BATCHES))
         rows = pl.concat(parts, how="vertical_relaxed").filter(pl.col(name).is_in(texts))

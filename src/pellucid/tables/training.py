@@ -70,7 +70,9 @@ class Training:
 
     @property
     def y(self) -> Any:
-        """A series, or a frame of several quantities."""
+        """A series, or a frame of several quantities; None if there is no target."""
+        if not self.targets:
+            return None
         return self.frame[self.targets if len(self.targets) > 1 else self.targets[0]]
 
     @property
@@ -82,9 +84,11 @@ class Training:
         return np.argsort(np.argsort(first))[codes]
 
 
-def read_training(path: Path | Sequence[Path], reading: Reading, roles: Roles) -> Training:
-    """Several files are one table."""
-    schema, spool = survey(open_table(path, reading), reading, roles)
+def read_training(
+    path: Path | Sequence[Path], reading: Reading, roles: Roles, labelled: bool | None = True
+) -> Training:
+    """Several files are one table. `labelled` is False for no target; None allows one class."""
+    schema, spool = survey(open_table(path, reading), reading, roles, labelled is not False)
     share = _SAMPLE_SHARE * rows_that_fit(len(schema.dtypes)) / max(1, sum(spool.sizes))
     kept, rows, classes = [], 0, Counter[Any]()
     for frame in map(schema.finish, spool):
@@ -102,7 +106,7 @@ def read_training(path: Path | Sequence[Path], reading: Reading, roles: Roles) -
             " If that is not the target, pass `target`." if lost > rows and not roles.target else ""
         )
         notice(f"Left out {counted(lost, 'row')} with no value for {target}.{doubt}")
-    if len(classes) == 1:
+    if labelled and len(classes) == 1:
         raise ValueError(
             f"The target {target} has only one class, {listed(list(classes))}; at least two are "
             "needed. `target` names another column."

@@ -290,5 +290,5 @@ class _Reader:
         if rest := self.unseen.most_common()[_MOST_NOTICES:]:
             total = counted(sum(count for _, count in rest), "value")
             notice(f"So were {total} in {counted(len(rest), 'other column')}.")
-        if self.strange:
+        if self.strange and self.head.task != "novelty":
             notice(f"The model has no class for some labels, such as {listed(self.strange)}.")

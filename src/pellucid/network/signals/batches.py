@@ -55,7 +55,7 @@ def window_batches(
     reader = Reader(reading, rate=signals.rate, step=signals.time_step, layout=layout, trained=True)
     reader.reads_labels = labelled is not False
     cutter = Cutter("whole") if signals.whole else Cutter(signals.window, signals.hop or None)
-    any_known = False
+    any_known = head.task == "novelty"  # to which any other label is a fault
     for cuts in _batched(cutter.cuts(reader.runs(files))):
         y, truth = (None, None) if labelled is False else _truth(cuts, head, reader)
         if truth is not None:
@@ -71,7 +71,7 @@ def window_batches(
             f"No window has a label that the model knows. Give a column {head.names[0]!r}, or "
             "name each file or its folder for its class."
         )
-    if strange and any_known:
+    if strange and any_known and head.task != "novelty":
         notice(f"The model has no class for some labels, such as {listed(strange, 3)}.")
 
 
