@@ -128,6 +128,6 @@ def _units(training: Training | Recordings, plan: Plan, faulty: Array) -> Array 
             return units
     elif faulty.any():
         units = training.y.rle_id().to_numpy().astype(np.intp)
-    units = units + plan.units.max() + 1
+    units = units + int(plan.units.max()) + 1
     units[~faulty] = plan.units
     return units
