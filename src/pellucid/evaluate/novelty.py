@@ -130,4 +130,4 @@ def _units(training: Training | Recordings, plan: Plan, faulty: Array) -> Array 
         units = training.y.rle_id().to_numpy().astype(np.intp)
     units = units + int(plan.units.max()) + 1
     units[~faulty] = plan.units
-    return units
+    return np.asarray(units)
