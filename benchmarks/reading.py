@@ -52,7 +52,9 @@ PEERS = {
 
 def table(rows: int, numbers: int, texts: int) -> pl.DataFrame:
     rng = np.random.default_rng(0)
-    frame = pl.DataFrame(rng.normal(50, 20, (rows, numbers)).round(3)).select(pl.all().name.prefix("in_"))
+    frame = pl.DataFrame(rng.normal(50, 20, (rows, numbers)).round(3)).select(
+        pl.all().name.prefix("in_")
+    )
     words = {f"text_{j}": rng.choice(list("abcdefgh"), rows) for j in range(texts)}
     return frame.with_columns(**words, label=rng.choice(["ok", "worn"], rows))
 

@@ -113,3 +113,22 @@ def test_first_runs_share_a_cache_or_do_without_one(tmp_path):
     ]
     assert [process.communicate()[0] for process in processes] == [b"2\n"] * 3
     assert list((tmp_path / "cache").rglob("*.nbi"))
+
+
+def test_a_damaged_cache_costs_one_recompilation(tmp_path):
+    (tmp_path / "tiny.py").write_text(
+        "from pellucid.kernels.jit import kernel\n"
+        "add = kernel(lambda x: x + 1)\n"
+        "print(add(1), len(add.stats.cache_hits))\n"
+    )
+
+    def answer():
+        own = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        return subprocess.check_output([sys.executable, tmp_path / "tiny.py"], env=own)
+
+    answer()
+    for ending in ("nbc", "nbi"):
+        for path in (tmp_path / "cache").rglob(f"*.{ending}"):
+            path.write_bytes(path.read_bytes()[:40])
+        assert answer() == b"2 0\n"
+    assert answer() == b"2 1\n"

@@ -4,8 +4,7 @@ from machines import readings
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import outputs
 
-from pellucid import load
-from pellucid.estimators.novelty import NoveltyDetector
+from pellucid import NoveltyDetector, load
 
 HEALTHY, NEW = readings(3000)[0], readings(10_000, seed=1)[0]
 

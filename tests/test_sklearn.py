@@ -2,6 +2,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from pellucid import (
     HardCoreClassifier,
+    NoveltyDetector,
     PerceptronClassifier,
     PerceptronRegressor,
     PrototypeClassifier,
@@ -10,7 +11,6 @@ from pellucid import (
     ScorecardClassifier,
     ScorecardRegressor,
 )
-from pellucid.estimators.novelty import NoveltyDetector
 
 
 @parametrize_with_checks(
@@ -22,8 +22,8 @@ from pellucid.estimators.novelty import NoveltyDetector
         HardCoreClassifier(),
         RBFClassifier(),
         RBFRegressor(),
-        ScorecardClassifier(),
-        ScorecardRegressor(),
+        ScorecardClassifier(max_lines=4),
+        ScorecardRegressor(max_lines=4),
         NoveltyDetector(),
     ],
     expected_failed_checks=lambda _: {

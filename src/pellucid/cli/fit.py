@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from pellucid.cli import console
 from pellucid.cli.backpropagation import Backpropagation
-from pellucid.cli.methods import Budgets, Cards, Units
+from pellucid.cli.methods import Budgets, Cards, Placement
 from pellucid.cli.options import Jobs, Json, Reading, Roles, Seed, output_path
 from pellucid.cli.scoring import Costs, DataFiles, Holdout
 from pellucid.cli.signals import Sampling
@@ -50,7 +50,7 @@ def fit(
     budgets: Budgets = Budgets(),
     costs: Costs = Costs(),
     cards: Cards = Cards(),
-    units: Units = Units(),
+    units: Placement = Placement(),
     backpropagation: Backpropagation = Backpropagation(),
     reading: Reading = Reading(),
 ) -> None:

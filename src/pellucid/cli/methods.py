@@ -41,7 +41,7 @@ class Cards:
 
 @panel("Prototype and RBF networks")
 @dataclass(frozen=True)
-class Units:
+class Placement:
     algorithm: str | None = None
     """Prototype: refined or classic. RBF: evolution (classes), genetic (quantities), kmeans or
     interpolation."""

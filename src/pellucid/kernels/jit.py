@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -11,7 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
-from numba.core import event
+from numba.core import caching, event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -29,20 +28,34 @@ def kernel(function: Function) -> Function:
     compiled = numba.njit(**_OPTIONS)(function)
     chosen = numba.config.CACHE_DIR
     root = Path(chosen or platformdirs.user_cache_dir("pellucid"))
-    numba.config.CACHE_DIR = str(root / _stamp(Path(function.__code__.co_filename)))
+    numba.config.CACHE_DIR = str(root / _stamp())
     with suppress(RuntimeError):  # no folder is writable, so each process compiles
-        compiled.enable_caching()
+        compiled._cache = _ForgivingCache(function)  # Numba has no public way to choose a cache
     numba.config.CACHE_DIR = chosen
     return cast(Function, compiled)
 
 
 @cache
-def _stamp(path: Path) -> str:
-    """Hash a file with the kernel files it imports, since Numba watches only the file itself."""
-    source = path.read_text(encoding="utf-8")
-    imports = re.findall(r"^from pellucid\.kernels\.(\w+) import", source, re.MULTILINE)
-    stamps = [_stamp(Path(__file__).with_name(f"{name}.py")) for name in imports]
-    return hashlib.sha256("".join([source, *stamps]).encode()).hexdigest()[:16]
+def _stamp() -> str:
+    """One hash of all the kernels' files, since Numba watches only a kernel's own."""
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:16]
+
+
+class _ForgivingCache(caching.FunctionCache):
+    """A damaged entry or a full disk costs a recompilation, and no more."""
+
+    def load_overload(self, *key: Any) -> Any:
+        try:
+            return super().load_overload(*key)
+        except Exception:  # unpickling damaged bytes can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *entry: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(*entry)
 
 
 class _CompilingNotice(event.Listener):
