@@ -1,5 +1,7 @@
 """The commands, in the order that `--help` lists them."""
 
+from collections.abc import Callable
+
 from cyclopts import App, Parameter
 
 from pellucid.cli.compare import compare
@@ -33,7 +35,18 @@ app = App(
     suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
-_COMMANDS = (demo, fit, predict, evaluate, compare, rules, explain, report, export, verify)
+_COMMANDS: list[Callable[..., object]] = [
+    demo,
+    fit,
+    predict,
+    evaluate,
+    compare,
+    rules,
+    explain,
+    report,
+    export,
+    verify,
+]
 for place, command in enumerate(_COMMANDS):
     app.command(command, sort_key=place)
 

@@ -174,7 +174,7 @@ class Estimator(BaseEstimator):
         if data.dialect.named_columns:
             self.feature_names_in_ = np.array([column.name for column in data.columns], object)
         else:
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
 
     def _table(self, X: Any) -> Any:
         """Check that `X` can be predicted, in scikit-learn's words where it has any."""

@@ -33,7 +33,8 @@ def _draw(column: Column, summary: ColumnSummary, rng: np.random.Generator) -> A
     if summary.quantiles:
         values = (np.interp(ranks, QUANTILES, summary.quantiles) - column.offset) * column.scale
     elif any(summary.shares):
-        values = np.searchsorted(np.cumsum(summary.shares), ranks * sum(summary.shares))
+        ends = np.cumsum(summary.shares)
+        values = np.searchsorted(ends, ranks * ends[-1]).astype(float)
     else:
         return np.full(_ROWS, np.nan)
     return np.where(rng.random(_ROWS) < summary.gaps, np.nan, values)

@@ -75,7 +75,8 @@ class NoveltyDetector(OutlierMixin, Estimator):
 
     def predict(self, X: Any) -> Array:
         """1 for a normal row, and -1 for an alarm."""
-        return 2 * (self.decision_function(X) >= 0).astype(int) - 1
+        signs: Array = 2 * (self.decision_function(X) >= 0).astype(int) - 1
+        return signs
 
     def _check_arguments(self) -> None:
         super()._check_arguments()

@@ -45,7 +45,7 @@ def fit_guard(
         (near, far), (narrow, wide) = np.quantile([distances, leads], (0.1, 0.9), 1).T.tolist()
         clear = min(wide, _CLEAR_LEAD / model.classes.sharpness)
         price = (far - near) / max(wide - narrow, clear / 2, 1e-6)
-        clear, price = np.float32([clear, price]).tolist()
+        clear, price = np.array([clear, price], np.float32).tolist()
         distances = distances + price * (clear - leads).clip(0)
     return Guard(familiarity, -limit_of(distances, rate), least_margin, rate, clear, price)
 

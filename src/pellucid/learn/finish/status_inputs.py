@@ -44,7 +44,8 @@ def status_inputs(
         if j not in curves:
             inputs.append(_lookup(data, j, rate, unit))
         elif curve := curves[j]:
-            inputs.append(Curve(j, *curve, fill=0.0 if gaps[j] else FAR))
+            knots, levels = curve
+            inputs.append(Curve(j, tuple(knots), tuple(levels), fill=0.0 if gaps[j] else FAR))
             inputs += [Flag(j, GAP)] if gaps[j] else []
         else:  # it was always a gap
             inputs.append(Curve(j, (0, 1), (FAR, FAR), fill=0.0))
@@ -59,8 +60,8 @@ def _lookup(data: Data, j: int, rate: float, unit: float) -> Input:
     times = np.bincount(np.nan_to_num(data.values[:, j], nan=size).astype(np.intp), None, size + 1)
     # A new category reads as a gap, and is ordinary where many were seen only once.
     ordinary = times[-1] > 0 or (times == 1).sum() > max(2, rate * len(data) / 4)
-    ranks = np.argsort(np.argsort(-times, kind="stable"))
-    ranks = ranks - np.average(ranks, weights=times)
+    order = np.argsort(np.argsort(-times, kind="stable"))
+    ranks = order - np.average(order, weights=times)
     spread = max(np.average(ranks**2, weights=times) ** 0.5, size / USUAL)
     places = _on_grid(unit * ranks / spread).tolist()
     return Lookup(j, places[:-1], places[-1] if ordinary else FAR)
@@ -129,7 +130,8 @@ def _packable(knots: Array) -> Array:
     knots = knots.clip(-3e38, 3e38)
     starts = np.arange(len(knots) + 1) * knots.shape[1]
     rounded = snap_knots(knots.ravel(), starts).reshape(knots.shape)
-    return np.where((np.diff(rounded) > 0.5 * np.diff(knots)).all(1)[:, None], rounded, knots)
+    fine = np.all(np.diff(rounded) > 0.5 * np.diff(knots), axis=1, keepdims=True)
+    return np.where(fine, rounded, knots)
 
 
 def _on_grid(values: Array) -> Array:
