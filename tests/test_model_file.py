@@ -46,6 +46,19 @@ def test_version_1_files_open_whole(name, tmp_path):
     assert_array_equal(again.scores(expected["rows"]), model.scores(expected["rows"]))
 
 
+@pytest.mark.parametrize("name", ["prototype", "scorecard", "quantity", "novelty", "signals"])
+def test_version_2_files_open_whole(name, tmp_path):
+    path = STORED / f"v2-{name}.json"
+    expected = json.loads((STORED / "v2-answers.json").read_text())[name]
+    rows = np.array(expected["rows"]) if name == "signals" else expected["rows"]
+    model = load(path)
+    assert model.hash == expected["hash"]
+    assert_allclose(model.scores(rows), expected["scores"], rtol=1e-4, atol=1e-4)
+    assert model.status(rows).tolist() == expected["status"]
+    model.save(tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_text()) == json.loads(path.read_text())
+
+
 def test_a_newer_file_asks_for_an_upgrade(tmp_path):
     (tmp_path / "new.json").write_text('{"format": "pellucid-model", "version": 99, "other": 1}')
     with pytest.raises(ValueError, match=r"newer Pellucid .* version 99"):

@@ -23,7 +23,7 @@ from pellucid import (
         RBFClassifier(),
         RBFRegressor(),
         ScorecardClassifier(max_lines=4),
-        ScorecardRegressor(max_lines=4),
+        ScorecardRegressor(max_lines=5),
         NoveltyDetector(),
     ],
     expected_failed_checks=lambda _: {

@@ -41,6 +41,11 @@ class Model(Part, frozen=True, dict=True):
 
     `X` is a NumPy array or a list of rows, read by position, or a data frame, read by column name.
     `n_jobs` is a number of threads; by default, large tables use every core.
+
+    Examples
+    --------
+    >>> model = pellucid.load("pump.json")  # doctest: +SKIP
+    >>> model.predict(X), model.status(X)  # doctest: +SKIP
     """
 
     columns: tuple[Column, ...]
