@@ -93,6 +93,7 @@ def measure_rules(table, folds):
             "log loss": log_loss(model, X_new, y_new),
             "lightgbm": log_loss(lightgbm(coded, y), coded_new, y_new),
             "flagged%": 100 * (model.status(X_new) == "unfamiliar").mean(),
+            "status/network": model.status_bytes / model.size_bytes,
             "of fit%": 100 * on_rules,
         }
 
@@ -111,7 +112,7 @@ def measure_novelty(table, folds):
         coded, coded_new = for_peers(X, X_new)
         model = PrototypeClassifier().fit(X, y).model_
         scores = {
-            "pellucid": -model.guard.familiarity.outputs(model.values(X_new))[:, 0],
+            "pellucid": model.novelty(X_new),
             "forest": -IsolationForest(random_state=0).fit(coded).score_samples(coded_new),
             "5-nn": NearestNeighbors().fit(coded).kneighbors(coded_new)[0].mean(1),
         }

@@ -11,6 +11,7 @@ from sklearn.metrics import confusion_matrix, r2_score
 
 import pellucid
 from pellucid.evaluate import scores
+from pellucid.explain import make_report
 from pellucid.network import scoring
 from pellucid.tables import source
 
@@ -131,6 +132,14 @@ def test_evaluate_streams_to_the_exact_figures(model, monkeypatch):
     assert (figures["score"], figures["basis"]) == (confusion.trace() / 150, "held-out")
     assert run("evaluate", "pump.json", "pump.csv", "--json").json["basis"] == "in-sample"
     assert run("fit", "pump.csv", "--test", "new.csv", "--json").json["score"] == figures["score"]
+
+
+def test_rows_of_one_class_are_not_judged_against_a_guess(model):
+    rows = NEW.filter(pl.col("state") == "ok")
+    (note,) = run("evaluate", "pump.json", "-", "--json", stdin=rows.write_csv()).json["notes"]
+    assert "one class" in note
+    page = make_report(model, rows.drop("state"), rows["state"]).html
+    assert "of one class" in page and "fixed guess" not in page
 
 
 def test_evaluate_counts_an_unknown_class_as_wrong_and_skips_a_blank(model):

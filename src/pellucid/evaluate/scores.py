@@ -115,6 +115,8 @@ def cautions(score: Score, moved: bool) -> list[str]:
     if score.baseline is None:  # a novelty model
         blind = score.auc is not None and not score.ranks_rows
         return ["The novelty does not clearly tell faults from healthy rows."] if blind else []
+    if score.has_one_class:
+        return ["Every row is of one class, so the accuracy is that class's recall."]
     if score.basis == "in-sample" or score.beats_baseline or (moved and score.ranks_rows):
         return []
     if score.learnt_nothing:

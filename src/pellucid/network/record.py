@@ -77,6 +77,11 @@ class Score(_Entry, frozen=True):
         return (self.interval or (self.value,))[0] > (self.baseline or 0)
 
     @property
+    def has_one_class(self) -> bool:
+        """Whether every row is of one class, so that nothing could beat the baseline."""
+        return bool(self.confusion) and self.baseline == 1
+
+    @property
     def learnt_nothing(self) -> bool:
         """Whether the score is near the baseline, and the probabilities do not rank the rows."""
         return not (self.beats_baseline or self.ranks_rows) and self.gain(self.value) < _SLIGHT_GAIN

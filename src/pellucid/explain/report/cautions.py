@@ -122,7 +122,9 @@ def _basis(evidence: Evidence) -> Cautions:
 
 
 def _worth(model: Model, score: Score, own: Score) -> Cautions:
-    if score.baseline is not None and not score.beats_baseline:
+    if score.has_one_class:
+        yield "Every row given is of one class.", "So the score says nothing about the others."
+    elif score.baseline is not None and not score.beats_baseline:
         guess = "the commonest class" if score.confusion else "the mean"
         detail = f"Always answering {guess} scores {figure(score.baseline, score)}."
         if (score.auc_interval or (0,))[0] < _LEAST_AUC:
