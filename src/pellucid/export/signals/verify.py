@@ -14,7 +14,15 @@ from pellucid.export.signals.agreement import counted_agreement
 from pellucid.export.signals.c import functions_of, on_features
 from pellucid.export.verify import c as network_check
 from pellucid.export.verify.chips import Chip
-from pellucid.export.verify.compare import EXACT, ROUNDED, PythonScores, Verdict, near, same
+from pellucid.export.verify.compare import (
+    EXACT,
+    ROUNDED,
+    PythonScores,
+    Verdict,
+    add_agreement,
+    near,
+    same,
+)
 from pellucid.export.verify.programs import Harness, Question, run
 from pellucid.export.verify.tools import Broken
 from pellucid.network.heads import Classes
@@ -57,12 +65,7 @@ def signals_verdict(
         found.problems.append(str(error))
     if check.integers and X is not None:
         close = counted_agreement(check.model, signals, check.integers, windows)
-        found.figures.update(close.figures)
-        said = f"From 16-bit counts, export {check.export_id} gives {close.words}"
-        if close.poor:
-            found.problems.append(f"{said}, which is too poor.")
-        else:
-            found.notes.append(f"{said}.")
+        add_agreement(found, f"From 16-bit counts, export {check.export_id}", close)
     return found
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pellucid.export.integer.agreement import Agreement
 from pellucid.export.verify.rounding import ROUNDING, margins
 from pellucid.network.guard import Guard
 from pellucid.network.guard import margins as leads
@@ -64,6 +65,16 @@ def same(found: Verdict, what: str, given: Array, wanted: Array) -> None:
 
 def near(found: Verdict, what: str, given: Array, wanted: Array, margin: Array) -> None:
     _compare(found, what, given, wanted, np.abs(given - wanted) <= margin)
+
+
+def add_agreement(found: Verdict, export: str, close: Agreement) -> None:
+    """Note how close an integer export is to the float model: a problem, if that is poor."""
+    found.figures.update(close.figures)
+    said = f"{export} gives {close.words}"
+    if close.poor:
+        found.problems.append(f"{said}, which is too poor.")
+    else:
+        found.notes.append(f"{said}.")
 
 
 class PythonScores(NamedTuple):

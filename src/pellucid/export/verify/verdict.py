@@ -11,7 +11,7 @@ from pellucid.export.onnx.verify import check_onnx
 from pellucid.export.signals.verify import signals_verdict
 from pellucid.export.verify.c import check_c
 from pellucid.export.verify.chips import CHIPS, Chip
-from pellucid.export.verify.compare import Verdict
+from pellucid.export.verify.compare import Verdict, add_agreement
 from pellucid.export.verify.tools import Broken
 from pellucid.export.verilog.verify import check_verilog
 
@@ -97,10 +97,5 @@ def verdict(
         found.problems.append(str(error))
     if check.integers and X is not None:
         close = agreement(check.model, check.integers, values)
-        found.figures.update(close.figures)
-        said = f"Export {check.export_id} gives {close.words}"
-        if close.poor:
-            found.problems.append(f"{said}, which is too poor.")
-        else:
-            found.notes.append(f"{said}.")
+        add_agreement(found, f"Export {check.export_id}", close)
     return found
