@@ -1,30 +1,31 @@
-"""A scorecard's cards in words, with the rows that each wins. Nothing here is an approximation."""
+"""A scorecard as it is printed, with each card's rows. Nothing here is an approximation."""
 
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from pellucid.explain.card_wording import (
+    ReadableLine,
+    as_rule,
+    best_range,
+    exact_number,
+    readable_line,
+)
+from pellucid.explain.chances import Chances, chance_rows, lead_chances
 from pellucid.explain.wording import (
     class_text,
     either,
-    none_of,
     number,
     rows_text,
     tally_text,
-    with_unit,
 )
 from pellucid.network.cards import (
-    AnyLine,
-    Card,
-    Line,
     Scorecards,
     Slope,
     added_points,
-    reach,
     read_cards,
 )
 from pellucid.network.clusters import winning_cards
@@ -32,16 +33,6 @@ from pellucid.network.heads import UNLABELLED, Classes
 from pellucid.network.layers import Array
 from pellucid.network.model import Model
 from pellucid.text import aligned, escape_markdown, percent, plain
-
-_MOST_CONDITIONS = 5  # in a card that is worded as a rule
-_MOST_LEADS = 13  # in the table of probabilities
-_LEAST_CHANCE = 0.01  # where that table ends
-_LEAST_PER_UNIT = 0.01  # a gentler slope is given for a larger unit
-
-
-class ReadableLine(NamedTuple):
-    text: str
-    points: str
 
 
 @dataclass(frozen=True)
@@ -89,14 +80,6 @@ class ReadableCard:
         return (
             tally if self.error is None else f"{tally}, off by {number(self.error, 3)} on average"
         )
-
-
-class Chances(NamedTuple):
-    """From a lead in points to a probability."""
-
-    caption: str
-    leads: list[int]
-    probabilities: list[float]
 
 
 @dataclass(frozen=True)
@@ -155,13 +138,15 @@ class CardList:
             )
         used = [column for column in self.model.columns if column.name in fills]
         filled = [
-            f"{x.name} = {str(fill > 0).lower() if x.kind == 'boolean' else _exact(fill)}"
+            f"{x.name} = {str(fill > 0).lower() if x.kind == 'boolean' else exact_number(fill)}"
             for x in used
             if (fill := fills[x.name]) is not None
         ]
         if filled:
             notes.append(f"A missing value counts as: {'; '.join(filled)}.")
-        marked = [f"{either([*map(_exact, x.markers)])} in {x.name}" for x in used if x.markers]
+        marked = [
+            f"{either([*map(exact_number, x.markers)])} in {x.name}" for x in used if x.markers
+        ]
         if marked:
             notes.append(f"These stand for a missing value: {'; '.join(marked)}.")
         if None in fills.values():
@@ -185,15 +170,15 @@ class CardList:
             return None
         if head.width > 2:
             caption = "The answer's lead over the next class, and its probability at most"
-            return _chances(head, 0, caption, 0, math.inf)
-        ranges = [_best_range(self.sheet.cards, label) for label in head.labels]
+            return lead_chances(head, 0, caption, 0, math.inf)
+        ranges = [best_range(self.sheet.cards, label) for label in head.labels]
         rarer = int(np.argmin(self.model.record.class_rows or (1, 0)))
         k = 1 - rarer if ranges[rarer] == (0, 0) else rarer  # a blank card needs no adding up
         own, other = ranges[k], ranges[1 - k]
         name, rival = class_text(head.labels[k]), class_text(head.labels[1 - k])
         lead = f"The total for {name}" if other == (0, 0) else f"The lead of {name} over {rival}"
         caption = f"{lead}, and the probability of {name}"
-        return _chances(head, k, caption, own[0] - other[1], own[1] - other[0])
+        return lead_chances(head, k, caption, own[0] - other[1], own[1] - other[0])
 
     @property
     def verdict(self) -> str:
@@ -214,7 +199,9 @@ class CardList:
                 lines.append(f"wins {card.tally}")
             parts.append("\n  ".join([f"Card {position}: {plain(card.title)}", *lines]))
         if chances := self.chances:
-            parts.append("\n  ".join([f"{plain(chances.caption)}:", *aligned(_rows(chances))]))
+            parts.append(
+                "\n  ".join([f"{plain(chances.caption)}:", *aligned(chance_rows(chances))])
+            )
         parts.append("\n".join(map(plain, [*self.notes, self.verdict])))
         return "\n\n".join(parts)
 
@@ -230,7 +217,7 @@ class CardList:
             if card.tally:
                 parts.append(f"Wins {card.tally}.")
         if chances := self.chances:
-            parts += [f"{escape_markdown(chances.caption)}:", _markdown_table(_rows(chances))]
+            parts += [f"{escape_markdown(chances.caption)}:", _markdown_table(chance_rows(chances))]
         return "\n\n".join([*parts, *map(escape_markdown, [*self.notes, self.verdict])])
 
     def to_dict(self) -> dict[str, Any]:
@@ -312,9 +299,9 @@ def _listed(
         ReadableCard(
             card.answer,
             class_text(card.answer) if classifies else card.answer,
-            _exact(card.points),
-            tuple(_readable(model, line) for line in card.lines),
-            _as_rule(model, sheet.cards, k) if classifies else "",
+            exact_number(card.points),
+            tuple(readable_line(model, line) for line in card.lines),
+            as_rule(model, sheet.cards, k) if classifies else "",
             covered[k] if covered else None,
             right[k] if right else None,
             errors[k] if errors else None,
@@ -323,103 +310,6 @@ def _listed(
     )
     accuracy = sum(right) / sum(covered) if right else None
     return CardList(cards, sum(covered) // len(model.head.names), accuracy, in_sample, model, sheet)
-
-
-def _exact(x: float | Decimal, sign: str = "") -> str:
-    """Every digit, and no exponent."""
-    return format(Decimal(str(x)).normalize(), f"{sign}z,f")
-
-
-def _readable(model: Model, line: AnyLine) -> ReadableLine:
-    if isinstance(line, Line):
-        return ReadableLine(_condition(model, line), _exact(line.points, "+"))
-    span, unit = line.high - line.low, Decimal(1)
-    if span < 1 or abs(line.per_unit) < _LEAST_PER_UNIT:
-        unit = unit.scaleb(math.floor(math.log10(span)))
-    points = _exact(Decimal(str(line.per_unit)) * unit, "+")
-    high = with_unit(model, model.features.index(line.column), _exact(line.high))
-    name = f"{line.column}," if " " in line.column else line.column  # it may end in a range too
-    text = f"{name} from {_exact(line.low)} to {high}"
-    return ReadableLine(text, f"{points} for each {_exact(unit)}")
-
-
-def _condition(model: Model, line: Line, holds: bool = True) -> str:
-    """That the line holds, or that it does not."""
-    if line.value is None:
-        return f"{line.column} is {'missing' if holds else 'present'}"
-    if isinstance(line.value, tuple):
-        return f"{line.column} is {either(line.value) if holds else none_of(line.value)}"
-    j, above = model.features.index(line.column), (line.when == "above") == holds
-    if 0 <= line.value < 1:
-        if model.columns[j].kind == "boolean":
-            return f"{line.column} is {str(above).lower()}"
-        if model.summaries and model.summaries[j].binary:
-            return f"{line.column} is {int(above)}"
-    limit = with_unit(model, j, _exact(line.value))
-    return f"{line.column} is {'above' if above else 'at most'} {limit}"
-
-
-def _total_range(card: Card) -> tuple[float, float]:
-    """Bounds on a card's total."""
-    reaches = np.array([reach(line) for line in card.lines])
-    return card.points + reaches[reaches < 0].sum(), card.points + reaches[reaches > 0].sum()
-
-
-def _best_range(cards: Sequence[Card], answer: Any) -> tuple[float, float]:
-    """Bounds on the highest total among one answer's cards."""
-    lows, highs = zip(*(_total_range(x) for x in cards if x.answer == answer), strict=True)
-    return max(lows), max(highs)
-
-
-def _as_rule(model: Model, cards: Sequence[Card], k: int) -> str:
-    """The rule that card k is, if it takes all of its conditions to win, or any one of them."""
-    card = cards[k]
-    steps = [line for line in card.lines if isinstance(line, Line)]
-    if len(steps) < len(card.lines) or not 0 < len(steps) <= _MOST_CONDITIONS:
-        return ""
-    # Half a point stands for the tie, which goes to the earlier card.
-    rivals = [
-        np.add(_total_range(x), 0.5 if i < k else -0.5)
-        for i, x in enumerate(cards)
-        if x.answer != card.answer
-    ]
-    must_beat, sure_past = np.max(rivals, axis=0)
-    least, most = _total_range(card)
-    smallest = min(abs(line.points) for line in steps)
-    if most - smallest < must_beat < most:
-        joint, weakest_win = " AND ", most
-    elif least < must_beat < least + smallest:
-        joint, weakest_win = " OR ", least + smallest
-    else:
-        return ""
-    conditions = joint.join(_condition(model, line, line.points > 0) for line in steps)
-    unless = "" if weakest_win > sure_past else ", unless another class scores higher"
-    return f"IF {conditions} THEN {class_text(card.answer)}{unless}"
-
-
-def _chances(head: Classes, k: int, caption: str, least: float, most: float) -> Chances:
-    """Class k's probability against one rival, at round leads that the cards can reach."""
-    rival, end = int(k == 0), math.log(1 / _LEAST_CHANCE) / head.sharpness
-    even = (head.correction[rival] - head.correction[k]) / head.sharpness if head.correction else 0
-    low, high = np.clip([even - end, even + end], least, most).tolist()
-    steps = (digit * 10**power for power in range(40) for digit in (1, 2, 5))
-    step = next(x for x in steps if (high - low) / x < _MOST_LEADS - 2)
-    leads = step * np.arange(math.floor(low / step), math.ceil(high / step) + 1)
-    scores = np.full((len(leads), head.width), -np.inf)
-    scores[:, k], scores[:, rival] = leads, 0
-    return Chances(caption, leads.tolist(), head.probabilities(scores)[:, k].tolist())
-
-
-def chance_text(probability: float) -> str:
-    """Whole percents, with a decimal near the ends."""
-    return percent(min(probability, 1 - 1e-9), 0 if 0.095 <= probability < 0.985 else 1)
-
-
-def _rows(chances: Chances) -> list[list[str]]:
-    return [
-        ["Points", *map(number, chances.leads)],
-        ["Probability", *map(chance_text, chances.probabilities)],
-    ]
 
 
 def _points_table(rows: Sequence[tuple[str, str]]) -> list[str]:

@@ -9,10 +9,10 @@ import jinja2
 import numpy as np
 
 from pellucid.errors import reword
+from pellucid.explain.chances import chance_text
 from pellucid.explain.ranking import rank_columns
 from pellucid.explain.report import charts, colours, privacy, sections, verdict, words
 from pellucid.explain.report.evidence import Evidence
-from pellucid.explain.scorecard import chance_text
 from pellucid.explain.wording import number, usual_values
 from pellucid.network.heads import Classes
 from pellucid.network.model import Model
