@@ -33,8 +33,14 @@ def test_every_method_is_scored_on_the_same_rows(tmp_path):
     data = write(tmp_path / "a.csv", 200)
     figures = run("compare", data, "--ordered", "--jobs", 1, "--json").json
     models = {model["name"]: model for model in figures["models"]}
-    assert list(models)[-3:] == PEERS and {"prototype", "rbf", "perceptron"} < set(models)
+    assert list(models)[-3:] == PEERS
+    assert {"prototype", "rbf", "perceptron", "hard-core", "scorecard"} < set(models)
     assert figures["scored_rows"] == 40 and not figures["failures"]
+    assert min(models[x]["score"] for x in ("prototype", "tree")) > figures["baseline"]
+    for model in models.values():
+        assert model["interval"][0] < model["score"] <= model["interval"][1]
+        assert model["score"] > 0.5
+        assert min(model["size_bytes"], model["fit_seconds"], model["predict_microseconds"]) > 0
     X = pd.read_csv(data)
     y = X.pop("state")
     assert figures["baseline"] == y[160:].value_counts().max() / 40

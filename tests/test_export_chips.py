@@ -59,6 +59,7 @@ def test_an_answer_is_measured_on_cortex_m(tmp_path, chip, name, make):
     made = make(MODELS[name])
     figures, links = on(chip, made, tmp_path).figures, 7 * 6 + 3 * 7
     assert 2 * links < figures["instructions"] <= figures["most_instructions"] < 100 * links
+    assert figures["flash_bytes"] > 4 * links
     assert 0 < figures["flash_bytes"] - made.figures["flash_bytes"] < 3000
     assert -12 <= figures["stack_bytes"] - made.figures["ram_bytes"] < 200
 

@@ -163,6 +163,13 @@ def test_a_column_that_gives_the_score_is_named_once_with_the_score_without_it()
     assert not held_out_score(LinearRegression(), np.c_[x, noise], y).notes
 
 
+def test_a_column_that_gives_the_class_away_is_found():
+    x, y, noise = np.random.default_rng(0).normal(size=(3, 500))
+    table = pl.DataFrame({"x": x, "near": y + noise / 2, "copy": 3 - 2 * y, "same": 1.0})
+    result = held_out_score(PrototypeClassifier(n_jobs=1), table, (y > 0).astype(int))
+    assert [side.columns for side in result.side_scores] == [("copy",)]
+
+
 def test_a_model_that_learnt_nothing_says_so():
     rng = np.random.default_rng(0)
     (note,) = by_heart(rng.normal(size=(300, 3)), rng.random(300) < 0.1).notes
