@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 from pellucid.kernels.jit import inline
 from pellucid.kernels.vector import (
-    TILE,
     Floats,
     Indices,
     Vector,
     clip,
     exp,
     fma,
+    lane_count,
     load,
     log,
     maximum,
@@ -46,9 +46,9 @@ class Links(NamedTuple):
 
 
 @inline
-def curve(x: Vector, links: Links, unit: int, lowest: float) -> Vector:
+def curve(tile: Floats, column: int, links: Links, unit: int, lowest: float) -> Vector:
     """A piecewise-linear curve, level outside its knots (`term`), with slopes in `factor`."""
-    value = splat(lowest, TILE)
+    x, value = load(tile, column), splat(lowest, lane_count(tile))
     for e in range(links.starts[unit], links.starts[unit + 1] - 1):
         knot = links.term[e]
         value = fma(clip(x, knot, links.term[e + 1]) - knot, links.factor[e], value)
@@ -58,7 +58,7 @@ def curve(x: Vector, links: Links, unit: int, lowest: float) -> Vector:
 @inline
 def weighted_sum(tile: Floats, links: Links, unit: int, bias: float) -> Vector:
     """bias + Σ factor · x"""
-    value = splat(bias, TILE)
+    value = splat(bias, lane_count(tile))
     for e in range(links.starts[unit], links.starts[unit + 1]):
         value = fma(load(tile, links.source[e]), links.factor[e], value)
     return value
@@ -67,7 +67,7 @@ def weighted_sum(tile: Floats, links: Links, unit: int, bias: float) -> Vector:
 @inline
 def weighted_distance(tile: Floats, links: Links, unit: int) -> Vector:
     """Σ r (x − c)², as Σ (factor · x + term)² with factor = √r and term = −c √r."""
-    value = splat(0.0, TILE)
+    value = splat(0.0, lane_count(tile))
     for e in range(links.starts[unit], links.starts[unit + 1]):
         gap = fma(load(tile, links.source[e]), links.factor[e], links.term[e])
         value = fma(gap, gap, value)
@@ -77,7 +77,7 @@ def weighted_distance(tile: Floats, links: Links, unit: int) -> Vector:
 @inline
 def plain_distance(tile: Floats, centres: Floats, first: int, width: int) -> Vector:
     """Σ (x − c)² to the centre that starts at `first` in the flat array `centres`."""
-    value = splat(0.0, TILE)
+    value = splat(0.0, lane_count(tile))
     centre = centres[first:]
     for j in range(width):
         gap = centre[j] - load(tile, j)
@@ -115,7 +115,7 @@ def exponentiate(scores: Floats, count: int) -> Vector:
     highest = load(scores, 0)
     for k in range(1, count):
         highest = maximum(load(scores, k), highest)
-    whole = splat(0.0, TILE)
+    whole = splat(0.0, lane_count(scores))
     for k in range(count):
         share = exp(load(scores, k) - highest)
         store(scores, k, share)

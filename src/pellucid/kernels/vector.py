@@ -2,6 +2,7 @@
 
 A *tile* is a C-ordered float32 array of shape (units, TILE). Lanes run across rows of the table, so
 one vector holds one unit's value for 64 rows: four AVX-512 registers, eight AVX2 or sixteen NEON.
+A lone row, of shape (units,), is a tile of one lane, so code that asks `lane_count` serves both.
 Vectors take `+ - * /` and `<  <=  >  >=  ==  !=`, with scalars broadcast. A comparison gives a mask
 for `where`. Loads and stores are not bounds-checked.
 """
@@ -232,14 +233,21 @@ def first_lane(typing: Any, bits: Any) -> Any:
     return types.int64(bits), lambda _, builder, __, x: builder.cttz(x[0], ir.IntType(1)(1))
 
 
+@intrinsic
+def lane_count(typing: Any, tile: Any) -> Any:
+    """The rows that a tile holds, as a constant."""
+    count = 1 if tile.ndim == 1 else TILE
+    return types.literal(count)(tile), lambda context, *_: context.get_constant(types.intp, count)
+
+
 @inline
 def load(tile: Floats, unit: int) -> Vector:
-    return load_at(tile, unit * TILE, TILE)
+    return load_at(tile, unit * lane_count(tile), lane_count(tile))
 
 
 @inline
 def store(tile: Floats, unit: int, vector: Vector) -> None:
-    store_at(tile, unit * TILE, vector)
+    store_at(tile, unit * lane_count(tile), vector)
 
 
 @inline

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pellucid.kernels import forward
+from pellucid.kernels import program
 from pellucid.kernels.units import ACTIVATIONS, LINEAR, Links
 from pellucid.network.coding import GAP, Curve, Flag, Input, Lookup, Step
 from pellucid.network.layers import Activation, Array, Dense, Distance, GroupMinimum, Layer, Product
@@ -28,8 +28,9 @@ class _Operation(NamedTuple):
 
 
 def compile_network(
-    n_columns: int, inputs: Sequence[Input], layers: Sequence[Layer]
-) -> forward.Program:
+    shifts: Array, inputs: Sequence[Input], layers: Sequence[Layer]
+) -> program.Words:
+    """`shifts` (columns, 2) are each column's offset and scale."""
     steps = [_coding(inputs)]
     for before, layer, after in zip([None, *layers], layers, [*layers[1:], None], strict=False):
         if not (isinstance(before, Distance) and isinstance(layer, GroupMinimum)):
@@ -46,8 +47,9 @@ def compile_network(
 
     by_unit, by_link = units.tolist(), starts[units].tolist()
     table = [(s.operation, by_unit[i], by_unit[i + 1], s.width) for i, s in enumerate(steps)]
-    return forward.Program(
-        steps=np.array(table, np.uint32),
+    parts = program.Program(
+        shifts=shifts.ravel(),
+        steps=np.array(table, np.uint32).ravel(),
         links=Links(
             starts,
             joined("source", by_link, np.uint32),
@@ -57,9 +59,8 @@ def compile_network(
         place=joined("place", by_unit, np.uint32),
         gain=joined("gain", by_unit, np.float32),
         bias=joined("bias", by_unit, np.float32),
-        shifts=np.array([np.zeros(n_columns), np.ones(n_columns)]),
-        width=max(n_columns, *(step.width for step in steps)),
     )
+    return program.packed(parts)
 
 
 def _coding(inputs: Sequence[Input]) -> _Operation:
@@ -68,7 +69,7 @@ def _coding(inputs: Sequence[Input]) -> _Operation:
     counts, place = np.array(list(map(len, terms))), [coded.column for coded in inputs]
     term, factor = (np.fromiter(chain.from_iterable(x), float) for x in (terms, factors))
     source = np.repeat(kinds, counts)
-    return _Operation(forward.CODE, len(inputs), counts, source, factor, term, place, gain, bias)
+    return _Operation(program.CODE, len(inputs), counts, source, factor, term, place, gain, bias)
 
 
 def _coded(coded: Input) -> tuple[int, Sequence[float], Sequence[float], float, float]:
@@ -77,13 +78,13 @@ def _coded(coded: Input) -> tuple[int, Sequence[float], Sequence[float], float, 
         case Curve(_, knots, values, fill):
             rises, runs = map(sub, values[1:], values), map(sub, knots[1:], knots)
             slopes = [min(slope, 1e38) for slope in map(truediv, rises, runs)]
-            return forward.CURVE, knots, [*slopes, 0], fill, values[0]
+            return program.CURVE, knots, [*slopes, 0], fill, values[0]
         case Flag(_, code):
-            return forward.FLAG, [np.nan if code == GAP else code], [0], code == GAP, 0
+            return program.FLAG, [np.nan if code == GAP else code], [0], code == GAP, 0
         case Step(_, limit, above, fill):
-            return forward.STEP, [limit], [above], fill, not above
+            return program.STEP, [limit], [above], fill, not above
         case Lookup(_, values, fill):
-            return forward.LOOKUP, values, values, fill, 0
+            return program.LOOKUP, values, values, fill, 0
 
 
 def _steps(layer: Layer, n_in: int, after: Layer | None) -> Iterator[_Operation]:
@@ -93,19 +94,19 @@ def _steps(layer: Layer, n_in: int, after: Layer | None) -> Iterator[_Operation]
             linked = weights != 0
             source = linked.nonzero()[1]
             yield _Operation(
-                forward.DENSE, width, linked.sum(1), source, weights[linked], bias=bias
+                program.DENSE, width, linked.sum(1), source, weights[linked], bias=bias
             )
         case Distance():
             yield from _distance(layer, after)
         case Activation(kind, slope, span):
             kinds, slopes, chosen = np.full(n_in, LINEAR), np.ones(n_in), slice(*span or (n_in,))
             kinds[chosen], slopes[chosen] = ACTIVATIONS.index(kind), slope
-            yield _Operation(forward.ACTIVATE, width, np.zeros(n_in), place=kinds, gain=slopes)
+            yield _Operation(program.ACTIVATE, width, np.zeros(n_in), place=kinds, gain=slopes)
         case GroupMinimum():
-            yield _Operation(forward.GROUP, width, np.zeros(n_in), place=layer.groups, gain=-1)
+            yield _Operation(program.GROUP, width, np.zeros(n_in), place=layer.groups, gain=-1)
         case Product(factors):
             counts = np.array([len(pair) for pair in factors])
-            yield _Operation(forward.PRODUCT, width, counts, list(chain.from_iterable(factors)))
+            yield _Operation(program.PRODUCT, width, counts, list(chain.from_iterable(factors)))
 
 
 def _distance(layer: Distance, after: Layer | None) -> Iterator[_Operation]:
@@ -115,13 +116,13 @@ def _distance(layer: Distance, after: Layer | None) -> Iterator[_Operation]:
     centres = layer.centres * roots
     if len(roots) == 1:  # scaling the inputs once saves a multiplication a link
         if (roots != 1).any():
-            yield _Operation(forward.ACTIVATE, n_in, np.zeros(n_in), place=LINEAR, gain=roots[0])
-        step = _Operation(forward.PLAIN_DISTANCE, units, np.full(units, n_in), term=centres.ravel())
+            yield _Operation(program.ACTIVATE, n_in, np.zeros(n_in), place=LINEAR, gain=roots[0])
+        step = _Operation(program.PLAIN_DISTANCE, units, np.full(units, n_in), term=centres.ravel())
     else:
         linked = roots != 0
         source = linked.nonzero()[1]
         step = _Operation(
-            forward.DISTANCE, units, linked.sum(1), source, roots[linked], -centres[linked]
+            program.DISTANCE, units, linked.sum(1), source, roots[linked], -centres[linked]
         )
     if isinstance(after, GroupMinimum):
         step = step._replace(width=len(after.sizes), place=after.groups)

@@ -6,6 +6,7 @@ from itertools import accumulate
 import numpy as np
 
 from pellucid.kernels import forward
+from pellucid.kernels.program import Words
 from pellucid.network.coding import GAP, Flag, Input, Lookup
 from pellucid.network.compile import compile_network
 from pellucid.network.layers import Array, Layer, Part, require
@@ -49,8 +50,8 @@ class Network(Part, frozen=True, dict=True):
         return Network(self.n_columns, self.inputs, self.layers[:n_layers])
 
     @cached_property
-    def program(self) -> forward.Program:
-        return compile_network(self.n_columns, self.inputs, self.layers)
+    def program(self) -> Words:
+        return compile_network(np.tile([0.0, 1.0], (self.n_columns, 1)), self.inputs, self.layers)
 
     def outputs(self, values: Array) -> Array:
         """(n, columns) to float64 (n, outputs). The arithmetic is float32."""

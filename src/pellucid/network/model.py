@@ -9,12 +9,14 @@ import numpy as np
 from msgspec import field, structs
 
 from pellucid.kernels import forward
+from pellucid.kernels.program import Words
 from pellucid.kernels.threads import in_threads
 from pellucid.network import file
+from pellucid.network.compile import compile_network
 from pellucid.network.graph import Network
 from pellucid.network.guard import STATUSES, Guard
 from pellucid.network.heads import Classes, Quantities, Task
-from pellucid.network.layers import Array, Dense, Part, require
+from pellucid.network.layers import Array, Dense, Layer, Part, require
 from pellucid.network.literal import expand
 from pellucid.network.novelty import Novelty
 from pellucid.network.packed import network_bytes
@@ -141,6 +143,10 @@ class Model(Part, frozen=True, dict=True):
         if isinstance(head, Quantities):
             return head.decode(self.scores(X, n_jobs))
         labels = head.array
+        if self._is_lone_row(X):
+            k = forward.row_entry(X.dtype)(self._program, X, forward.WINNERS, forward.NOWHERE)
+            if k != forward.REFUSED:
+                return labels[k : k + 1].copy()
 
         def fill(rows: Array, start: int, out: Array) -> None:
             winners = np.empty(len(rows), np.intp)
@@ -228,36 +234,45 @@ class Model(Part, frozen=True, dict=True):
         rest = {"earlier_hash": file.canonical(self.earlier_hash), "record": self.record}
         file.write(self._behaviour() | {k: v for k, v in rest.items() if v}, self.hash, path)
 
-    @cached_property
-    def _program(self) -> forward.Program:
-        shifts = np.array(
-            [[c.offset for c in self.columns], [c.scale for c in self.columns]], float
-        )
-        return self.network.program._replace(shifts=shifts)
+    def _compiled(self, *more: Layer) -> Words:
+        shifts = np.array([(column.offset, column.scale) for column in self.columns], float)
+        return compile_network(shifts, self.network.inputs, (*self.network.layers, *more))
 
     @cached_property
-    def _calibrated_program(self) -> forward.Program:
+    def _program(self) -> Words:
+        return self._compiled()
+
+    @cached_property
+    def _calibrated_program(self) -> Words:
         head = self.classes
         correction = np.array(head.correction or [0.0] * head.width)
-        layers = (*self.network.layers, Dense(head.sharpness * np.eye(head.width), correction))
-        program = structs.replace(self.network, layers=layers).program
-        return program._replace(shifts=self._program.shifts)
+        return self._compiled(Dense(head.sharpness * np.eye(head.width), correction))
 
     def _shift(self, rows: Array, start: int) -> Array:
         match.refuse_infinities(self.columns, rows, start)
         return match.shift(self.columns, rows)
 
-    def _run(
-        self, program: forward.Program, rows: Array, start: int, answer: int, out: Array
-    ) -> None:
+    def _run(self, program: Words, rows: Array, start: int, answer: int, out: Array) -> None:
         if forward.run(program, rows, answer, out):
             match.refuse_infinities(self.columns, rows, start)
 
-    def _outputs(self, program: forward.Program, answer: int, X: Any, n_jobs: int | None) -> Array:
+    def _outputs(self, program: Words, answer: int, X: Any, n_jobs: int | None) -> Array:
+        if self._is_lone_row(X):
+            out = np.empty((1, self.head.width))
+            if forward.row_entry(X.dtype)(program, X, answer, out) != forward.REFUSED:
+                return out
+
         def fill(rows: Array, start: int, out: Array) -> None:
             self._run(program, rows, start, answer, out)
 
         return self._by_blocks(X, (self.head.width,), np.float64, fill, n_jobs)
+
+    def _is_lone_row(self, X: Any) -> bool:
+        return type(X) is np.ndarray and X.shape == self._row_shape and X.dtype in _FLOATS
+
+    @cached_property
+    def _row_shape(self) -> tuple[int, int] | None:
+        return (1, len(self.columns)) if self._all_numbers else None
 
     @cached_property
     def _all_numbers(self) -> bool:
