@@ -33,6 +33,16 @@ def test_kernel_matches_numpy(kind, n_rows):
         assert_array_equal(model.predict(rows), model.classes_[model.scores(rows).argmax(1)])
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_lone_row_is_answered_as_it_is_among_others(kind):
+    model = random_model(3, kind, categories=False)
+    rows = random_rows(model, 70).astype(float)
+    for answer in (model.scores, model.predict_proba, model.predict):
+        assert_array_equal(np.concatenate([answer(row[None]) for row in rows]), answer(rows))
+        with pytest.raises(ValueError, match="infinit"):
+            answer(np.full_like(rows[:1], np.inf))
+
+
 def test_layout_type_and_threads_change_nothing():
     model = random_model(0, categories=False)
     rows = random_rows(model, 70_000).astype(np.float32)
