@@ -17,7 +17,7 @@ class Side:
     y: np.ndarray
     subjects: np.ndarray
 
-    def __getitem__(self, rows: np.ndarray) -> "Side":
+    def __getitem__(self, rows: np.ndarray) -> Side:
         return Side(self.X[rows], self.y[rows], self.subjects[rows])
 
 

@@ -73,7 +73,7 @@ def compare(
     )
 
 
-def _say(comparison: "Comparison", targets: list[str], n_classes: int) -> None:
+def _say(comparison: Comparison, targets: list[str], n_classes: int) -> None:
     from pellucid.cli.summary import line, say_notes
     from pellucid.evaluate.scores import figure
     from pellucid.tables.table import listed

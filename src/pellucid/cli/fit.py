@@ -98,7 +98,7 @@ def fit(
         summary.say_fit(fitted, roles, [output, *filter(None, [report])])
 
 
-def _figures(fitted: "Fitted", output: Path, seconds: float) -> dict[str, Any]:
+def _figures(fitted: Fitted, output: Path, seconds: float) -> dict[str, Any]:
     from pellucid.cli.summary import notes_of, score_figures
 
     model, training = fitted.model, fitted.training

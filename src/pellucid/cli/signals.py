@@ -37,7 +37,7 @@ class Sampling:
         return vars(self) | {"window": int(window) if window and window.isdecimal() else window}
 
 
-def summary_lines(found: "Recordings", signals: "Signals") -> list[tuple[str, str]]:
+def summary_lines(found: Recordings, signals: Signals) -> list[tuple[str, str]]:
     """Headings and text that say what was read, and what was chosen."""
     from pellucid.tables.table import listed
 

@@ -85,7 +85,7 @@ def _classes(model: Model, score: Score) -> list[tuple[Any, int, float | None, f
     ]
 
 
-def say_fit(fitted: "Fitted", roles: Roles, saved: list[Path]) -> None:
+def say_fit(fitted: Fitted, roles: Roles, saved: list[Path]) -> None:
     model, training, record = fitted.model, fitted.training, fitted.model.record
     if isinstance(training, Training):
         _say_table(model, training, roles)

@@ -31,7 +31,7 @@ class _RBF(Estimator):
     def _check_arguments(self) -> None:
         super()._check_arguments()
         check_choice("algorithm", self.algorithm, self._algorithms)
-        check_choice("basis", self.basis, get_args(Basis))
+        check_choice("basis", self.basis, get_args(Basis.__value__))
         if self.refine not in (True, False):
             raise ValueError(f"refine must be True or False, not {self.refine!r}.")
         if self.n_units != "auto":

@@ -42,7 +42,7 @@ class Examples:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
-    def without(self, places: list[int]) -> "Examples":
+    def without(self, places: list[int]) -> Examples:
         """With these columns left out."""
         assert self.values is not None
         kept = [j for j in range(len(self.columns)) if j not in places]

@@ -37,7 +37,7 @@ class Fitted(NamedTuple):
     training: Training | Recordings
     held_out: Predictions | None
 
-    def report(self, source: str) -> "Report":
+    def report(self, source: str) -> Report:
         from pellucid.explain.report import make_report
 
         held_out = self.held_out and (self.held_out.truth, self.held_out.answers)

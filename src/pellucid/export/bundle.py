@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import msgspec
 from msgspec.structs import replace
@@ -18,7 +18,7 @@ from pellucid.network.layers import Array, require
 from pellucid.network.model import Model
 from pellucid.network.record import Record
 
-Target: TypeAlias = Literal["c", "c-int", "verilog", "onnx"]
+type Target = Literal["c", "c-int", "verilog", "onnx"]
 
 # Both kinds of C write NAME.c, so one takes the other's place.
 _ENDINGS = {"c": "c", "c-int": "c", "verilog": "v", "onnx": "onnx"}

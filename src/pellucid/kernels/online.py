@@ -4,8 +4,6 @@ The layout of weights and rows is that of `kernels.perceptron`. A row's update w
 row's forward pass, so that one visit to each weight serves both.
 """
 
-from typing import TypeAlias
-
 import numpy as np
 
 from pellucid.kernels.dense import PART
@@ -35,7 +33,7 @@ from pellucid.kernels.vector import (
     where,
 )
 
-Real: TypeAlias = float | np.float32
+type Real = float | np.float32
 
 _EARLIER, _STEPS, _OUTPUTS = range(3)  # what a layer keeps: last inputs, −rate · gradient, outputs
 _FIRST_ROW = -1.0  # as the momentum, it says that no update is waiting

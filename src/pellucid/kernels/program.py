@@ -1,6 +1,6 @@
 """A network as one array, since each array that Python hands to a kernel costs time."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from pellucid.kernels.vector import Doubles, Floats, Indices
 CODE, DENSE, DISTANCE, PLAIN_DISTANCE, GROUP, PRODUCT, ACTIVATE = range(7)
 CURVE, FLAG, STEP, LOOKUP = range(4)
 
-Words: TypeAlias = Indices  # the width, the column count, where each part starts, and the parts
+type Words = Indices  # the width, the column count, where each part starts, and the parts
 
 WIDTH, COLUMNS, _STARTS = range(3)
 _HEADER = 12  # words: an even number, so that the doubles that follow are aligned

@@ -84,7 +84,7 @@ class RadialScratch(NamedTuple):
     sums: Floats  # two vectors of SIDE lanes for each link
 
     @classmethod
-    def of(cls, layers: Layers) -> "RadialScratch":
+    def of(cls, layers: Layers) -> RadialScratch:
         n_units, slots = len(layers.gains), layers.roots.size + 1
         depth = 2 * sum(layers.projection.shape) + 2 * n_units + len(layers.bias)
         indices = np.empty(n_units + 1, np.uint32), np.empty(slots, np.uint32)

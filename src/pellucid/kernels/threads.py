@@ -5,10 +5,6 @@ import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextvars import ContextVar
-from typing import TypeVar
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 _WAIT_SECONDS = 0.1
 # One for each pool that this thread works in, set when the pool's owner has stopped waiting.
@@ -29,7 +25,7 @@ def thread_count(n_jobs: int | None) -> int:
     return max(1, (cores or 1) + 1 + (n_jobs or -1))
 
 
-def in_threads(
+def in_threads[Task, Result](
     function: Callable[[Task], Result], tasks: Iterable[Task], n_jobs: int | None
 ) -> list[Result]:
     """A `map` whose threads last no longer than the call, so that `fork` stays safe."""
@@ -47,7 +43,7 @@ def in_threads(
         pool.shutdown(cancel_futures=True)
 
 
-def _awaited(future: Future[Result]) -> Result:
+def _awaited[Result](future: Future[Result]) -> Result:
     """Ctrl-C would not end an untimed wait once Polars, which has its own handler, is loaded."""
     while not future.done():
         wait([future], _WAIT_SECONDS)

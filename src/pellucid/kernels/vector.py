@@ -10,7 +10,7 @@ for `where`. Loads and stores are not bounds-checked.
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -23,11 +23,11 @@ from pellucid.kernels.jit import inline
 
 TILE = 64
 
-Floats: TypeAlias = NDArray[np.float32]
-Doubles: TypeAlias = NDArray[np.float64]
-Ints: TypeAlias = NDArray[np.int32]
-Indices: TypeAlias = NDArray[np.uint32]  # unsigned, so that Numba adds no test for wrapping round
-Vector: TypeAlias = Any
+type Floats = NDArray[np.float32]
+type Doubles = NDArray[np.float64]
+type Ints = NDArray[np.int32]
+type Indices = NDArray[np.uint32]  # unsigned, so that Numba adds no test for wrapping round
+type Vector = Any
 
 
 def aligned(*shape: int) -> Floats:

@@ -33,11 +33,11 @@ class Data:
     def classifies(self) -> bool:
         return isinstance(self.head, Classes)
 
-    def take(self, rows: Array) -> "Data":
+    def take(self, rows: Array) -> Data:
         values, target, weights = self.values[rows], self.target[rows], self.weights[rows]
         return replace(self, values=values, target=target, weights=weights)
 
-    def sample(self, most: int, rng: np.random.Generator, among: Array | None = None) -> "Data":
+    def sample(self, most: int, rng: np.random.Generator, among: Array | None = None) -> Data:
         """About `most` rows, of all or of those given.
 
         Rare classes are kept whole, and weights keep each class's total.

@@ -50,7 +50,7 @@ def _pooling(decision: Decision, data: Data, job: Job) -> Job:
     if not decision.min_recall or job.splits:
         return job
     fewest = np.bincount(data.target, minlength=data.head.width)[list(decision.min_recall)].min()
-    folds = math.ceil(FOLDS * _ENOUGH_FOR_A_RECALL / max(1, fewest))
+    folds = math.ceil(FOLDS * _ENOUGH_FOR_A_RECALL / max(1, int(fewest)))
     splits, name = validation_splits(data, job, least_folds=folds)
     return dataclasses.replace(job, splits=splits, split_name=name)
 

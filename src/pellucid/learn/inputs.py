@@ -52,7 +52,7 @@ class Inputs:
         """Each segment's input."""
         return np.repeat(np.arange(len(self)), self.counts)
 
-    def bent(self, rises: Array) -> "Inputs":
+    def bent(self, rises: Array) -> Inputs:
         return replace(self, rises=np.array(rises, np.float32))
 
     def positions(self, values: Array, rows: Array, n_jobs: int | None = 1) -> Array:
@@ -88,7 +88,7 @@ class Inputs:
         heights = steps.cumsum()
         heights += np.repeat(self.ranges()[0] * gains + shift - heights[first], self.counts + 1)
         fills = np.interp(first + self.fills, np.arange(len(heights)), heights).tolist()
-        knots, values = self.knots.tolist(), heights.tolist()
+        knots, values = tuple(self.knots.tolist()), tuple(heights.tolist())
         parts = (
             self.source.tolist(),
             self.codes.tolist(),

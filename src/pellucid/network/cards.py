@@ -11,7 +11,7 @@ negated, and a `GroupMinimum`. No other learner makes that shape. The cards are 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from msgspec import Struct, to_builtins
@@ -45,7 +45,7 @@ class Slope(Struct, frozen=True, rename={"low": "from", "high": "to"}):
     per_unit: float
 
 
-AnyLine: TypeAlias = Line | Slope
+type AnyLine = Line | Slope
 
 
 class Card(Struct, frozen=True):

@@ -6,8 +6,8 @@ after the column's shift, or NaN for a gap.
 
 import math
 from array import array
+from itertools import pairwise, starmap
 from operator import le, lt
-from typing import TypeAlias
 
 import numpy as np
 from msgspec.structs import force_setattr
@@ -34,7 +34,7 @@ class Curve(Part, frozen=True, tag="curve"):
             len(knots) == len(values) >= 2, "a curve needs two knots or more, each with a value"
         )
         require(math.isfinite(sum(knots) + sum(values) + self.fill), "a curve must be finite")
-        rising = all(map(lt, knots, knots[1:])) and all(map(le, values, values[1:]))
+        rising = all(starmap(lt, pairwise(knots))) and all(starmap(le, pairwise(values)))
         require(rising, "a curve's knots must rise and its values must not fall")
 
     def invert(self, coded: Array | float) -> Array:
@@ -77,7 +77,7 @@ class Lookup(Part, frozen=True, tag="lookup"):
         )
 
 
-Input: TypeAlias = Curve | Flag | Step | Lookup
+type Input = Curve | Flag | Step | Lookup
 
 
 def input_range(coded: Input) -> tuple[float, float]:

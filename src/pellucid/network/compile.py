@@ -1,8 +1,7 @@
 """Lay a network out as the flat arrays that the prediction kernel reads."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
-from operator import sub, truediv
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,8 +75,8 @@ def _coded(coded: Input) -> tuple[int, Sequence[float], Sequence[float], float, 
     """An input's kind, its links' terms and factors, its value for a gap, and its bias."""
     match coded:
         case Curve(_, knots, values, fill):
-            rises, runs = map(sub, values[1:], values), map(sub, knots[1:], knots)
-            slopes = [min(slope, 1e38) for slope in map(truediv, rises, runs)]
+            points = pairwise(zip(knots, values, strict=True))
+            slopes = [min((y1 - y0) / (x1 - x0), 1e38) for (x0, y0), (x1, y1) in points]
             return program.CURVE, knots, [*slopes, 0], fill, values[0]
         case Flag(_, code):
             return program.FLAG, [np.nan if code == GAP else code], [0], code == GAP, 0

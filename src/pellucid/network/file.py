@@ -6,7 +6,7 @@ import os
 import re
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -17,8 +17,6 @@ from pellucid.limits import MAX_MODEL_BYTES
 
 FORMAT = "pellucid-model"
 VERSION = 2
-
-Content = TypeVar("Content")
 
 
 class File(Struct):
@@ -68,7 +66,7 @@ def encode(content: Any) -> bytes:
     return msgspec.json.encode(content, enc_hook=lambda numbers: numbers.tolist())
 
 
-def decode(text: bytes | msgspec.Raw, kind: type[Content]) -> Content:
+def decode[Content](text: bytes | msgspec.Raw, kind: type[Content]) -> Content:
     return msgspec.json.decode(text, type=kind, dec_hook=lambda _, x: np.array(x, np.float64))
 
 

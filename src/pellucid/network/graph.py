@@ -45,7 +45,7 @@ class Network(Part, frozen=True, dict=True):
     def used_columns(self) -> list[int]:
         return sorted({coded.column for coded in self.inputs})
 
-    def upto(self, n_layers: int) -> "Network":
+    def upto(self, n_layers: int) -> Network:
         """The first layers alone; with none, the network gives its coded inputs."""
         return Network(self.n_columns, self.inputs, self.layers[:n_layers])
 

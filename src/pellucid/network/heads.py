@@ -2,8 +2,9 @@
 
 import math
 from functools import cached_property
+from itertools import pairwise, starmap
 from operator import lt
-from typing import Any, ClassVar, Literal, TypeAlias
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from pellucid.network.graph import Network
 from pellucid.network.layers import Array, Part, require
 from pellucid.network.scoring import ClassScorer, NoveltyScorer, Predictions, QuantityScorer
 
-Task: TypeAlias = Literal["classification", "regression", "novelty"]
+type Task = Literal["classification", "regression", "novelty"]
 
 UNKNOWN, UNLABELLED = -1, -2  # as class indices: a label that the model lacks, and a gap
 
@@ -44,7 +45,7 @@ class Classes(Part, frozen=True, dict=True, tag="classes"):
         require(all(abs(x) < 1e30 for x in self.correction), "corrections must be finite")
 
     @classmethod
-    def of(cls, name: str, labels: Array) -> "Classes":
+    def of(cls, name: str, labels: Array) -> Classes:
         plain = labels.astype(str) if labels.dtype.kind in "MS" else labels
         values = [x.item() if isinstance(x, np.generic) else x for x in plain.tolist()]
         sized = labels.dtype.kind in "SU"  # the labels themselves give the length
@@ -118,7 +119,7 @@ class Intervals(Part, frozen=True):
     def __post_init__(self) -> None:
         require(self.spread.widths[-1] == len(self.multiples), "need one spread a target")
         require(all(len(x) == len(self.levels) for x in self.multiples), "need a multiple a level")
-        require(self.levels and all(map(lt, self.levels, self.levels[1:])), "levels must rise")
+        require(self.levels and all(starmap(lt, pairwise(self.levels))), "levels must rise")
 
     def multiples_at(self, level: float) -> Array:
         """Each target's multiple."""
@@ -205,4 +206,4 @@ class Quantities(Part, frozen=True, tag="quantities"):
         return QuantityScorer(self.width)
 
 
-Head: TypeAlias = Classes | Quantities
+type Head = Classes | Quantities

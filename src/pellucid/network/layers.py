@@ -1,14 +1,14 @@
 """The layers. Each is valid from construction and holds read-only float32 arrays."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import force_setattr
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-ActivationKind: TypeAlias = Literal[
+type Array = NDArray[Any]
+type ActivationKind = Literal[
     "linear",
     "above_zero",
     "at_least_zero",
@@ -78,7 +78,7 @@ class Distance(Part, frozen=True, tag="distance"):
         require(min(self.relevances.min(), self.scales.min()) >= 0, "a relevance is negative")
 
     @classmethod
-    def euclidean(cls, centres: Array) -> "Distance":
+    def euclidean(cls, centres: Array) -> Distance:
         units, n_in = centres.shape
         return cls(centres, np.ones((1, n_in)), np.ones(units), np.zeros(units))
 
@@ -141,4 +141,4 @@ class Product(Part, frozen=True, tag="product"):
         return len(self.factors)
 
 
-Layer: TypeAlias = Dense | Distance | Activation | GroupMinimum | Product
+type Layer = Dense | Distance | Activation | GroupMinimum | Product

@@ -218,7 +218,7 @@ class Model(Part, frozen=True, dict=True):
 
         return self._by_blocks(X, (len(self.columns),), np.float32, fill, None)
 
-    def expand(self) -> "Model":
+    def expand(self) -> Model:
         """The same prototype classifier, built of the paper's two-input neurons."""
         head = structs.replace(self.classes, sharpness=60.0, correction=())  # outputs are 0 or 1
         literal = expand(self.network)

@@ -46,7 +46,7 @@ def sketch(values: Array) -> bytes:
     return _hash(keys, b"table")[:_HASH_BYTES] + stored.tobytes()
 
 
-def training_overlap(model: "Model", values: Array, truth: Array | None = None) -> Overlap:
+def training_overlap(model: Model, values: Array, truth: Array | None = None) -> Overlap:
     """How many of the rows (`model.values(X)`) the model was trained on.
 
     A model with no sketch recognises only its whole training table, in order, and needs the `truth`

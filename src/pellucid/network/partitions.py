@@ -3,9 +3,7 @@
 import sys
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar, cast
-
-Method = TypeVar("Method", bound=Callable[..., Any])
+from typing import Any, cast
 
 _Y, _GROUPS = "\0y", "\0groups"  # names that no column of X has
 
@@ -39,7 +37,7 @@ def _split(part: Any, width: int, names: dict[str, Any], flat: bool) -> tuple[An
     return part.iloc[:, :width], y.iloc[:, 0] if flat else y, part.get(_GROUPS)
 
 
-def by_partition(method: Method) -> Method:
+def by_partition[Method: Callable[..., Any]](method: Method) -> Method:
     """Let a `Model` method take a Dask DataFrame, and give a lazy one (or a Series) back."""
 
     @wraps(method)

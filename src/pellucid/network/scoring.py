@@ -36,11 +36,11 @@ class Predictions(NamedTuple):
     units: Array | None = None  # each row's group or stretch, if its rows err together
     flagged: Array | None = None  # where the status is not "ok"
 
-    def take(self, rows: Any) -> "Predictions":
+    def take(self, rows: Any) -> Predictions:
         return Predictions._make(None if part is None else part[rows] for part in self)
 
     @staticmethod
-    def joined(parts: Sequence["Predictions"]) -> "Predictions":
+    def joined(parts: Sequence[Predictions]) -> Predictions:
         return Predictions._make(
             None if any(x is None for x in own) else np.concatenate(own)
             for own in zip(*parts, strict=True)

@@ -149,7 +149,7 @@ def _markup(source: Source, name: str) -> bytes:
             (link,) = (value for key, value in sheet.items() if key.endswith("}id"))
             (target,) = (x.attrib["Target"] for x in links if x.get("Id") == link)
             return archive.read(posixpath.join("/xl", target)[1:])
-        except (KeyError, ValueError, ElementTree.ParseError):
+        except KeyError, ValueError, ElementTree.ParseError:
             return b""
 
 

@@ -179,7 +179,7 @@ def _stacked(upper: Row, lower: Row) -> list[str]:
     return names
 
 
-def _first_of_headless(above: list[Row], first: Row, judge: "_Judge") -> Row:
+def _first_of_headless(above: list[Row], first: Row, judge: _Judge) -> Row:
     """Rows with gaps or slips are data too, if they lead straight into the rest."""
     for row in reversed(above):
         if len(row.cells) != judge.width or (judge.votes(row).foreign and row.filled < 2):

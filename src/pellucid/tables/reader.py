@@ -19,7 +19,7 @@ _TEXT = ("sheet", "group", "drop_rows")
 
 def read_table(
     path: File | Sequence[File], target: Any = None, **options: Any
-) -> tuple["pl.DataFrame", Any]:
+) -> tuple[pl.DataFrame, Any]:
     """Read a labelled table as `pellucid fit` does, and say on the "pellucid" log what was guessed.
 
     Parameters

@@ -29,14 +29,14 @@ class Table:
     encoding: str = ""  # if it had to be named
     sheet: str = ""  # if there was a choice
     index: Collection[str] = ()  # the columns that the file itself says are labels of rows
-    parts: Sequence["Table"] = ()  # if there are several files, each of them under these names
+    parts: Sequence[Table] = ()  # if there are several files, each of them under these names
     path: str = ""  # of such a part
 
     def __post_init__(self) -> None:
         check_width(len(self.names))
 
     @property
-    def files(self) -> Sequence["Table"]:
+    def files(self) -> Sequence[Table]:
         """Each may write its numbers in its own way."""
         return self.parts or [self]
 

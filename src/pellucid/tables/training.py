@@ -45,7 +45,7 @@ class Training:
         """A large table's batches, for `schema.finish`."""
         return self.spool.parts if self.spool else []
 
-    def whole(self) -> "Training":
+    def whole(self) -> Training:
         """With every row in memory."""
         if self.spool is None:
             return self

@@ -116,7 +116,7 @@ def _refuse_bad_line(source: Source) -> None:
         for number, line in enumerate(stream, 1):
             try:
                 msgspec.json.decode(_NOT_FINITE.sub('""', line).strip() or "{}", type=dict)
-            except (msgspec.MsgspecError, RecursionError):
+            except msgspec.MsgspecError, RecursionError:
                 raise ValueError(
                     f"Line {number} is not one JSON object: {short(line.strip())!r}. Correct it."
                 ) from None

@@ -35,13 +35,13 @@ class Rows:
     def __len__(self) -> int:
         return len(self.values)
 
-    def take(self, rows: Array) -> "Rows":
+    def take(self, rows: Array) -> Rows:
         return Rows(*(part[rows] for part in vars(self).values()))
 
-    def where(self, marked: Array) -> "Rows":
+    def where(self, marked: Array) -> Rows:
         return self if marked.all() else self.take(np.flatnonzero(marked))
 
-    def sample(self, most: int) -> "Rows":
+    def sample(self, most: int) -> Rows:
         return self if len(self) <= most else self.take(_drawn(len(self), most))
 
 

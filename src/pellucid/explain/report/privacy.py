@@ -32,4 +32,4 @@ def without_rare_names(model: Model) -> Model:
         )
         return replace(column, categories=tuple(names)) if column.categories else column
 
-    return replace(model, columns=tuple(map(masked, model.columns, model.summaries)))
+    return replace(model, columns=tuple(map(masked, model.columns, model.summaries, strict=True)))

@@ -49,7 +49,7 @@ class CTable:
             f'holds {_LARGEST_ON_AVR:,}. Fit a smaller model."\n#endif\n{array}'
         )
 
-    def walked(self, cursor: str) -> "CTable":
+    def walked(self, cursor: str) -> CTable:
         return replace(self, cursor=cursor)
 
     @property

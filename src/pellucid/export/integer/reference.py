@@ -143,7 +143,7 @@ class IntegerGuard(Struct, frozen=True, eq=False):
     Otherwise it is unsure if its margin is below `least_margin`.
     """
 
-    familiarity: "IntegerNetwork"
+    familiarity: IntegerNetwork
     least_familiarity: int
     least_margin: int
     clear_margin: int = 0
@@ -253,7 +253,7 @@ class IntegerNetwork(Struct, frozen=True, eq=False):
             raise ValueError("A regression model has no classes or probabilities.")
         return self.confidence(self.outputs(integers))
 
-    def ending_in_sums(self) -> "IntegerNetwork":
+    def ending_in_sums(self) -> IntegerNetwork:
         """The same network, with a layer that passes a closing activation's values through."""
         if not self.layers[-1].lookup:
             return self

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from itertools import count
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,7 @@ _CROWDED = 0.001  # the share of rows that may get the same integer as a step's 
 _BLURRED = 0.01  # the share of its height that a curve may be off by, on average
 
 # The scales that a column may have, from a largest one down without end.
-Scales: TypeAlias = Callable[[int, float], Iterator[float]]
+type Scales = Callable[[int, float], Iterator[float]]
 
 
 class ColumnScaling(NamedTuple):

@@ -30,7 +30,7 @@ class Familiarity(NamedTuple):
     spans: list[Array]
 
     @classmethod
-    def of(cls, guard: Guard) -> "Familiarity":
+    def of(cls, guard: Guard) -> Familiarity:
         """Signals are cut off where they alone make a row unfamiliar, which changes no status."""
         network, least = guard.familiarity, guard.least_familiarity
         match network.layers:
@@ -51,7 +51,8 @@ class Familiarity(NamedTuple):
         if [type(layer) for layer in mix] not in ([], [Dense]):
             raise ValueError("An integer export cannot hold this status; export to c or onnx.")
         span = _deciding_span(clusters, minimum, -least)
-        inputs = network.inputs if mix else tuple(map(_kept_within, network.inputs, *span))
+        within = map(_kept_within, network.inputs, *span, strict=True)
+        inputs = network.inputs if mix else tuple(within)
         network = Network(network.n_columns, inputs, (*mix, clusters, minimum))
         return cls(network, least, guard, [span] if mix else [])
 

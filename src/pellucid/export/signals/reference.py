@@ -83,7 +83,7 @@ class Scaling(NamedTuple):
     bits: int
 
     @classmethod
-    def of(cls, signals: Signals, integers: IntegerNetwork) -> "Scaling":
+    def of(cls, signals: Signals, integers: IntegerNetwork) -> Scaling:
         starts, steps = np.array([meaning(signals, f) for f in signals.features]).T
         origins = np.rint((integers.offsets - starts) / steps).clip(-(2**31) + 1, 2**31 - 1)
         factors, width = steps * integers.scales, integers.input_bits
@@ -116,7 +116,7 @@ def _measure(signals: Signals, f: Feature, counts: Array) -> Array:
     shifted = (
         counts[:, f.channel, j * f.spacing :][:, : length - f.span] for j in range(len(f.taps))
     )
-    y = sum(map(np.multiply, f.taps, shifted))[:, f.stretch(length)]  # type: ignore[index]
+    y = np.asarray(sum(map(np.multiply, f.taps, shifted, strict=True)))[:, f.stretch(length)]
     y, other = np.abs(y) if f.rectified else y, counts[:, f.other, f.stretch(length)]
     n = y.shape[1]
     match f.measure:

@@ -84,7 +84,7 @@ class PythonScores(NamedTuple):
     margins: Array
 
     @classmethod
-    def of(cls, model: Model, values: Array) -> "PythonScores":
+    def of(cls, model: Model, values: Array) -> PythonScores:
         return cls(model.network.outputs(values), margins(model.network, values))
 
     def check_classes(

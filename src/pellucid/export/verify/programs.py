@@ -41,7 +41,7 @@ class Harness(NamedTuple):
     table_bytes: int  # that an answer needs
     status: str = ""  # the status's function, if there is one
 
-    def answer_only(self) -> "Harness":
+    def answer_only(self) -> Harness:
         once, fields = ([x for x in own if not x.extra] for own in (self.once, self.fields))
         return self._replace(once=once, fields=fields, status="")
 

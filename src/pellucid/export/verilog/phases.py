@@ -5,7 +5,7 @@ reads signals from the circuit's one memory, and writes its results there or pas
 """
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,8 @@ LIMB = 16  # the bits that a DSP block multiplies
 CYCLES_A_RESULT = 2  # at the least, so that a comparison has a cycle to itself
 _NEARLY_FULL = 0.8  # past this share of links, a layer walks them all and needs no table of sources
 
-Piece: TypeAlias = tuple[int, int, int]  # of a curve: its knot, its value there, and its slope
-Settings: TypeAlias = Mapping[str, Wire | int]
+type Piece = tuple[int, int, int]  # of a curve: its knot, its value there, and its slope
+type Settings = Mapping[str, Wire | int]
 
 
 class Search(NamedTuple):

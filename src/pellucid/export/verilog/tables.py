@@ -34,7 +34,7 @@ class Wire(NamedTuple):
     sign: str = ""
 
     @classmethod
-    def signed(cls, name: str, bits: int, dropped: int = 0) -> "Wire":
+    def signed(cls, name: str, bits: int, dropped: int = 0) -> Wire:
         """A signal's first `bits` bits, shifted down by `dropped`."""
         return cls(f"{name}[{bits - 1}:{dropped}]", bits - dropped, f"{name}[{bits - 1}]")
 
@@ -57,7 +57,7 @@ class RomField(NamedTuple):
     signed: bool
 
     @classmethod
-    def of(cls, values: Array | Sequence[int], bits: int = 1, signed: bool = False) -> "RomField":
+    def of(cls, values: Array | Sequence[int], bits: int = 1, signed: bool = False) -> RomField:
         """As wide as the values need, and no narrower than `bits`."""
         array = np.array(values, np.int64)
         return cls(array, max(bits, int(np.abs(array).max()).bit_length() + signed), signed)

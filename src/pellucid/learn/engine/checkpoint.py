@@ -13,7 +13,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TypeAlias
 
 import msgspec
 import numpy as np
@@ -24,7 +23,7 @@ from pellucid.network.layers import Array
 _MAGIC = b"pellucid-checkpoint 1\n"  # then the SHA-256 of the rest, which is MessagePack
 _SAVE_SECONDS = 60
 
-Run: TypeAlias = tuple[Array, Array, Array, str]  # state, best values, history, why it ended
+type Run = tuple[Array, Array, Array, str]  # state, best values, history, why it ended
 
 
 class _Content(msgspec.Struct):
@@ -50,7 +49,7 @@ class Checkpoint:
             raise ValueError(f"The folder {self.path.parent} does not exist; create it first.")
 
     @staticmethod
-    def current() -> "Checkpoint":
+    def current() -> Checkpoint:
         """The checkpoint whose `keeping` block this thread is in, or else a blank one."""
         return _kept.get(None) or Checkpoint()
 
@@ -117,7 +116,7 @@ class Checkpoint:
                 values = np.frombuffer(best, np.float32)
                 rows = np.frombuffer(state, np.float32).reshape(-1, len(values))
                 self.runs[key] = rows, values, np.frombuffer(history).reshape(-1, 4), reason
-        except (ValueError, msgspec.MsgspecError):
+        except ValueError, msgspec.MsgspecError:
             raise ValueError(f"{self.path} is damaged or is not a checkpoint. {remedy}") from None
         self._fits = content.fits
 

@@ -63,7 +63,7 @@ class Parameters:
     def gradient(self, name: str) -> Array:
         return self.view(name, optimiser.GRADIENT)
 
-    def copy(self) -> "Parameters":
+    def copy(self) -> Parameters:
         twin = copy.copy(self)
         twin.state = aligned(*self.state.shape)
         twin.state[:] = self.state

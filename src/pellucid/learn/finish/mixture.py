@@ -79,7 +79,7 @@ def _kmeans(x: Array, classes: Array, count: int, rng: np.random.Generator) -> A
             return np.zeros(len(x), np.intp)
         centres = group_sums(apart, groups, len(centres))[kept] / members[kept, None]
     strays = ~kept[groups]
-    groups = (kept.cumsum() - 1)[groups]
+    groups = (kept.cumsum(dtype=groups.dtype) - 1)[groups]
     if strays.any():
         groups[strays] = nearest_centres(x[strays], centres[:, :-1])[0]
     return np.asarray(groups)
@@ -95,7 +95,7 @@ def _regrouped(x: Array, classes: Array, groups: Array) -> Array:
     foreign = members.reshape(-1, n_classes).argmax(1) != np.arange(n_classes)[:, None]
     costs += np.float32(1e5) * (foreign & ~foreign.all(1, keepdims=True))[classes]
     sizes = np.bincount(costs.argmin(1), minlength=len(centres))
-    return np.asarray(costs[:, sizes >= min(_LEAST_ROWS, sizes.max())].argmin(1))
+    return np.asarray(costs[:, sizes >= min(_LEAST_ROWS, int(sizes.max()))].argmin(1))
 
 
 def _decorrelation(errors: Array) -> Dense | None:

@@ -33,7 +33,7 @@ class ReplayBuffer(NamedTuple):
     unsettled: bool = False  # a stream that is still too short for its scaling to be settled
 
     @classmethod
-    def of(cls, data: Data, seen: int, unsettled: bool = False) -> "ReplayBuffer":
+    def of(cls, data: Data, seen: int, unsettled: bool = False) -> ReplayBuffer:
         rows = data.sample(_KEPT, np.random.default_rng(seen))
         weights = rows.weights * np.float32(seen / rows.weights.sum())
         return cls(replace(rows, weights=weights), seen, unsettled and seen < _SETTLED)
@@ -47,10 +47,10 @@ class ReplayBuffer(NamedTuple):
             weights=np.concatenate([self.rows.weights, data.weights]),
         )
 
-    def extended(self, data: Data) -> "ReplayBuffer":
+    def extended(self, data: Data) -> ReplayBuffer:
         return ReplayBuffer.of(self.followed_by(data), self.seen + len(data), self.unsettled)
 
-    def without(self, data: Data) -> "ReplayBuffer":
+    def without(self, data: Data) -> ReplayBuffer:
         """Leave out the rows that `data` brings again."""
         again = set(map(bytes, data.values))
         kept = np.flatnonzero([bytes(row) not in again for row in self.rows.values])

@@ -60,7 +60,7 @@ class Perceptron:
     def hidden(self) -> tuple[int, ...]:
         return tuple(w.shape[1] for w in self.weights[:-1])
 
-    def rewired(self, weights: list[Array], fixed: tuple[Array, ...] = ()) -> "Perceptron":
+    def rewired(self, weights: list[Array], fixed: tuple[Array, ...] = ()) -> Perceptron:
         """With other weights, of which the optimiser remembers nothing."""
         return replace(self, weights=tuple(weights), fixed=fixed, memory=None, steps=0)
 

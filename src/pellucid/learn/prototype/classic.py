@@ -23,7 +23,7 @@ _NEGLIGIBLE = 1e-6  # a row this much lighter than the heaviest is never an erro
 class _Clusters:
     """Centres in class order, with each row's nearest. The lowest index wins a tie."""
 
-    def __init__(self, rows: "_DistinctRows", centres: Array, classes: Array) -> None:
+    def __init__(self, rows: _DistinctRows, centres: Array, classes: Array) -> None:
         order = np.argsort(classes, kind="stable")
         self.rows, self.classes = rows, classes[order]
         self.centres = centres[order].astype(np.float32)
@@ -31,14 +31,14 @@ class _Clusters:
         self.wrong = (self.classes[self.nearest] != rows.labels) & rows.counts
         self.error = rows.weights[self.wrong].sum()
 
-    def plus_means(self, members: Array, keys: Array) -> "_Clusters":
+    def plus_means(self, members: Array, keys: Array) -> _Clusters:
         """Add a cluster for each distinct key, at the mean of the members that have it."""
         centres, classes = self.rows.means(members, keys)
         return _Clusters(
             self.rows, np.vstack([self.centres, centres]), np.append(self.classes, classes)
         )
 
-    def only(self, kept: Array) -> "_Clusters":
+    def only(self, kept: Array) -> _Clusters:
         return _Clusters(self.rows, self.centres[kept], self.classes[kept])
 
 

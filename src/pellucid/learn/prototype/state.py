@@ -27,7 +27,7 @@ class PrototypeState:
     def projected(self) -> bool:
         return len(self.projection) > 0
 
-    def select(self, chosen: Array) -> "PrototypeState":
+    def select(self, chosen: Array) -> PrototypeState:
         """These clusters, in this order."""
         parts = ("classes", "centres", "roots", "sizes")
         return replace(self, **{name: getattr(self, name)[chosen] for name in parts})

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from pellucid.kernels.vector import TILE, to_tiles
 from pellucid.learn.data import Data, Job
 from pellucid.network.layers import Activation, Array, Dense, Distance, Layer
 
-Basis: TypeAlias = Literal["gaussian", "thin_plate", "multiquadric", "inverse_multiquadric"]
+type Basis = Literal["gaussian", "thin_plate", "multiquadric", "inverse_multiquadric"]
 LOCAL_BASES = ("gaussian", "inverse_multiquadric")  # the others grow with distance
 
 _RIDGES = 10.0 ** np.arange(-11, 0, 0.5)  # as shares of the answers' total variance
@@ -80,7 +80,7 @@ class PlacingRows:
 
 
 # Places so many units. `rough` says that refinement follows, so that a short search will do.
-Placer: TypeAlias = Callable[[PlacingRows, int, bool, Job, np.random.Generator], Units]
+type Placer = Callable[[PlacingRows, int, bool, Job, np.random.Generator], Units]
 
 
 def targets_of(data: Data) -> Array:

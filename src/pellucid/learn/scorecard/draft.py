@@ -38,7 +38,7 @@ class Problem:
     price: float  # the loss that one nat of cost is worth
 
     @classmethod
-    def of(cls, lesson: Lesson, features: list[Axis], directions: Mapping[int, int]) -> "Problem":
+    def of(cls, lesson: Lesson, features: list[Axis], directions: Mapping[int, int]) -> Problem:
         """`directions` is by column: 1 if the last class or the quantity may only rise with it."""
         count, classifies = len(lesson.values), lesson.classifies
         rows = np.arange(count + -count % TILE) % count
@@ -61,11 +61,11 @@ class Problem:
             price=TUNING.taught_price if lesson.taught else price,
         )
 
-    def draft(self, owners: Array, terms: Sequence[Term], points: Array) -> "Draft":
+    def draft(self, owners: Array, terms: Sequence[Term], points: Array) -> Draft:
         shares = np.array([self.grid.share(term) for term in terms])
         return Draft(self, owners, tuple(terms), points, shares)
 
-    def blank(self) -> "Draft":
+    def blank(self) -> Draft:
         """A card for each output, with no lines."""
         means = (self.targets @ self.weights).astype(float) / self.weights.sum()
         starts = np.log(means + 1e-9) if self.classifies else means
@@ -138,15 +138,15 @@ class Draft:
     def cost(self) -> float:
         return sum(term.cost for term in self.terms) + TUNING.card_cost * len(self.owners)
 
-    def gain_over(self, other: "Draft") -> float:
+    def gain_over(self, other: Draft) -> float:
         """The loss saved, less the price of what there is more to read."""
         return other.loss - self.loss - other.price * (self.cost - other.cost)
 
-    def softened(self, share: float) -> "Draft":
+    def softened(self, share: float) -> Draft:
         softness = share * self.problem.tuning.softness
         return replace(self, problem=replace(self.problem, softness=softness))
 
-    def with_noise_measured(self) -> "Draft":
+    def with_noise_measured(self) -> Draft:
         """A quantity's prices and ridge follow the mean squared error."""
         if self.problem.classifies:
             return self
@@ -187,7 +187,7 @@ class Draft:
         ridges = rich.ridges / (1 + (rich.points / problem.tuning.large) ** 2)
         return gradient + ridges * rich.points, curvature + np.diag(ridges + damping)
 
-    def at(self, points: Array) -> "Draft":
+    def at(self, points: Array) -> Draft:
         """With other points, as far as the known directions allow."""
         allowed = np.where(points * self.signs < 0, 0, points)
         moved = Draft(self.problem, self.owners, self.terms, allowed, self.shares)
@@ -196,7 +196,7 @@ class Draft:
         )
         return moved
 
-    def stepped(self, gradient: Array, curvature: Array) -> "Draft":
+    def stepped(self, gradient: Array, curvature: Array) -> Draft:
         """After Newton's step, or a shorter one if that lowers no loss."""
         free = np.flatnonzero((self.points != 0) | (gradient * self.signs <= 0))
         step = np.zeros(len(gradient))
@@ -208,7 +208,7 @@ class Draft:
                 return moved
         return self
 
-    def refitted(self, most_steps: int) -> "Draft":
+    def refitted(self, most_steps: int) -> Draft:
         draft = self
         for _ in range(most_steps):
             before, draft = draft, draft.stepped(*draft.derivatives())
@@ -216,12 +216,12 @@ class Draft:
                 break
         return draft
 
-    def plus(self, terms: Sequence[Term], points: Sequence[float] | Array) -> "Draft":
+    def plus(self, terms: Sequence[Term], points: Sequence[float] | Array) -> Draft:
         shares = np.vstack([self.shares, *map(self.problem.grid.share, terms)])
         points = np.append(self.points, points)
         return replace(self, terms=(*self.terms, *terms), points=points, shares=shares)
 
-    def only(self, kept: Array) -> "Draft":
+    def only(self, kept: Array) -> Draft:
         """Some of the terms, by a mask. A card goes with its start."""
         alive = np.sort(self.cards[kept & ~self.is_line])
         places = np.flatnonzero(kept & np.isin(self.cards, alive))

@@ -55,7 +55,7 @@ class Grid:
     numbers: Array  # float32 (features, rows)
 
     @classmethod
-    def of(cls, features: list[Axis], values: Array) -> "Grid":
+    def of(cls, features: list[Axis], values: Array) -> Grid:
         return cls(features, np.array([feature.read(values) for feature in features], np.float32))
 
     @cached_property

@@ -42,8 +42,8 @@ def screened_inputs(data: Data, n_knots: int, evenness: float, least: int = 8) -
         return inputs
     # Noise gives a chance below 0.5 four times in ten. Any clear excess is of weak, real inputs.
     rest = chances[order[telling:]]
-    real = (np.mean(rest < 0.5) - 0.4 - 0.4 / len(rest) ** 0.5) / 0.6
-    level = min(1.0, max(real, _SHARE * max(telling, 4) / silent.sum())) ** 0.5
+    real = (float(np.mean(rest < 0.5)) - 0.4 - 0.4 / len(rest) ** 0.5) / 0.6
+    level = min(1.0, max(real, _SHARE * max(int(telling), 4) / int(silent.sum()))) ** 0.5
     return inputs.bent(inputs.rises * np.where(silent, level, 1.0)[inputs.owners])
 
 

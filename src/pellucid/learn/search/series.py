@@ -68,10 +68,10 @@ def target_persists(truth: Array) -> bool:
     if truth.ndim == 1:
         change = (truth[1:] != truth[:-1]).mean()
         chance = 1 - ((np.bincount(truth) / len(truth)) ** 2).sum()
-    else:
-        ranks = _ranks(truth)
-        change, chance = (np.diff(ranks, axis=0) ** 2).mean(0), 2 * ranks.var(0)
-    return bool(np.any(change < (1 - _PERSISTENT) * chance))
+        return bool(change < (1 - _PERSISTENT) * chance)
+    ranks = _ranks(truth)
+    changes, chances = (np.diff(ranks, axis=0) ** 2).mean(0), 2 * ranks.var(0)
+    return bool(np.any(changes < (1 - _PERSISTENT) * chances))
 
 
 def _runs_of_rows(n_rows: int, width: int) -> Array:

@@ -84,7 +84,7 @@ def _examples(windows: Windows, channel: int, length: int, rng: np.random.Genera
     """The first `length` samples of some windows: (windows, length)."""
     long = np.flatnonzero(windows.lengths >= length)
     picks = rng.choice(long, max(16, _LIMIT_SAMPLES // length))
-    return np.nan_to_num([windows[i][channel, :length] for i in picks])
+    return np.asarray(np.nan_to_num([windows[i][channel, :length] for i in picks]))
 
 
 def _doublings(first: int, most: float) -> list[int]:
@@ -96,7 +96,7 @@ def _fractions(feature: Feature, examples: Array, quantiles: Array) -> Iterator[
     n = examples.shape[1] - feature.span
     stride = max(1, len(examples) * n // _LIMIT_SAMPLES) | 1
     shifted = (examples[:, j * feature.spacing :][:, :n:stride] for j in range(len(feature.taps)))
-    series = np.sort(sum(map(np.multiply, feature.taps, shifted)), axis=None)
+    series = np.sort(sum(map(np.multiply, feature.taps, shifted, strict=True)), axis=None)
     spread = float(series[-1 - len(series) // 10] - series[len(series) // 10])
     if spread > 0:
         digits = 1 - int(np.floor(np.log10(spread)))

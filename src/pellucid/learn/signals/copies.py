@@ -31,8 +31,9 @@ def _changed(x: Array, rng: np.random.Generator) -> Array:
     warped = _interpolated(x, (mirrored * (length - 1)).astype(np.float32))
     means = warped.mean(2, keepdims=True)
     gains = np.exp(rng.normal(0, _GAIN, (n, 1, 1)) + rng.normal(0, _OWN_GAIN, (n, n_channels, 1)))
-    noise = rng.uniform(0, _NOISE, (n, 1, 1)) * np.diff(x, prepend=x[..., :1]).std(2, keepdims=True)
-    noise = noise.astype(np.float32) * rng.standard_normal(x.shape, np.float32)
+    steps = np.diff(x, prepend=x[..., :1])
+    levels = rng.uniform(0, _NOISE, (n, 1, 1)) * steps.std(2, keepdims=True)
+    noise = levels.astype(np.float32) * rng.standard_normal(x.shape, np.float32)
     offsets = rng.normal(0, _OFFSET, means.shape) * x.std(2, keepdims=True)
     changed = (means + offsets).astype("f") + (warped - means) * gains.astype("f") + noise
     return np.where(np.isnan(changed), x, changed)  # a channel with a gap stays as it is

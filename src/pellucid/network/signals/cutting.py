@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,7 @@ from pellucid.network.signals.windows import MAX_WINDOW, MIN_WINDOW, Windows
 from pellucid.tables.recordings import LONGEST_GAP, NO_LABEL, SampleRun
 from pellucid.tables.table import counted, notice
 
-Window: TypeAlias = int | Literal["whole"]
+type Window = int | Literal["whole"]
 
 
 class Cut(NamedTuple):

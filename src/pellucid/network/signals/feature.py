@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 from pellucid.network.layers import Part, require
 
-Measure: TypeAlias = Literal[
+type Measure = Literal[
     "mean",
     "minimum",
     "maximum",
@@ -23,7 +23,7 @@ Measure: TypeAlias = Literal[
     "centroid",
     "length",
 ]
-MEASURES: tuple[Measure, ...] = get_args(Measure)
+MEASURES: tuple[Measure, ...] = get_args(Measure.__value__)
 OF_PAIRS = ("correlation", "ratio")
 OF_BANDS = ("power", "relative_power", "peak_frequency", "centroid")
 

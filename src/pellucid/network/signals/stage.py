@@ -83,7 +83,7 @@ class Signals(Part, frozen=True, dict=True):
         limits = sum(f.measure == "fraction_above" for f in features)
         return _FEATURE_BYTES * len(features) + taps + 4 * (coefficients + limits)
 
-    def keeping(self, columns: Sequence[int] | Array) -> "Signals":
+    def keeping(self, columns: Sequence[int] | Array) -> Signals:
         """The stage with these features alone."""
         return replace(self, features=tuple(self.features[j] for j in columns))
 
