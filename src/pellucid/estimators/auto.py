@@ -12,7 +12,7 @@ from pellucid.learn.data import Data, Job
 from pellucid.learn.fitting import Trained
 from pellucid.learn.search.sizing import Fit
 
-_NETWORKS: tuple[Method, ...] = ("prototype", "rbf", "perceptron")  # from most readable to least
+_NETWORKS: tuple[Method, ...] = ("prototype", "rbf", "perceptron")
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -35,7 +35,8 @@ class AutoClassifier(_Auto, Classifier):
     """Tries the methods, and keeps the most readable that validation cannot tell from the best.
 
     From most readable to least they are a scorecard of up to 25 lines, and the prototype, RBF and
-    perceptron networks. It takes the arguments that all estimators share, in docs/api.md.
+    perceptron networks. Together they also teach a larger RBF network, which may be kept instead.
+    It takes the arguments that all estimators share, in docs/api.md.
 
     Attributes
     ----------

@@ -65,7 +65,7 @@ class RadialNet(NamedTuple):
 
 class RadialRows(NamedTuple):
     positions: Floats  # (tiles, inputs, TILE)
-    labels: Floats  # (tiles, 1 + targets, TILE): the weight, then the class or the quantities
+    labels: Floats  # (tiles, 1 + targets, TILE): the weight, then the class or each output's target
     noise: Floats  # a pool of numbers to add to the inputs, a power of two and a TILE long
     input_noise: Floats  # each input's multiple of the noise, while errors have a variance of 1
 
@@ -133,7 +133,10 @@ def _class_errors(scores: Floats, labels: Floats) -> None:
     """Replace the scores by the loss's gradient."""
     softmax(scores, len(scores))
     for c in range(len(scores)):
-        g = load(labels, 0) * class_error(load(scores, c), c, load(labels, 1))
+        if len(labels) > 2:  # a probability for each class
+            g = load(labels, 0) * (load(scores, c) - load(labels, 1 + c))
+        else:
+            g = load(labels, 0) * class_error(load(scores, c), c, load(labels, 1))
         store(scores, c, where(abs(g) < 1e-7, 0.0, g))
 
 

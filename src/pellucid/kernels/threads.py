@@ -21,8 +21,7 @@ def thread_count(n_jobs: int | None) -> int:
     """Read `n_jobs`: None or -1 is every core this process may use, -2 all but one, and so on."""
     if n_jobs is not None and n_jobs > 0:
         return n_jobs
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, (cores or 1) + 1 + (n_jobs or -1))
+    return max(1, (os.process_cpu_count() or 1) + 1 + (n_jobs or -1))
 
 
 def in_threads[Task, Result](

@@ -9,18 +9,25 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import nnls
 
 from pellucid.learn.data import Data
 from pellucid.learn.engine.losses import best_sharpness, softmax
 from pellucid.learn.search.sizing import Fit
 from pellucid.network.layers import Array
 
-_TEACHER_SHARE = 0.5  # of a real row's target; the rest is its label
-_PADDED_ROWS = 2000
-_PADDING_WEIGHT = 2.0  # the made-up rows together weigh at most this many times the real ones
 _SWAPPED = 0.3  # the share of a made-up row's cells that come from a second row
+_EVEN_ROWS = 20  # the rows' worth of the belief that a committee's members are equally good
 
 Teacher = Callable[[Array], Array]  # from rows of `Data.values` to probabilities or quantities
+
+
+class Course(NamedTuple):
+    """How far a student follows its teacher."""
+
+    teacher_share: float  # of a real row's target; the rest is its label
+    padded_rows: int  # a shorter table is padded to this many
+    padding_weight: float  # the made-up rows together weigh at most this many times the real ones
 
 
 class Lesson(NamedTuple):
@@ -31,34 +38,61 @@ class Lesson(NamedTuple):
     taught: bool
 
 
-def teachers_of(fit: Fit, data: Data) -> list[Teacher]:
-    """One for each validation split, which never saw that split's held rows, and one for all."""
-    sharpness = best_sharpness(fit.scores, data.take(fit.rows)) if data.classifies else 1.0
+def teachers_of(fits: Sequence[Fit], data: Data) -> list[Teacher]:
+    """One for each validation split, which never saw that split's held rows, and one for all.
 
-    def teacher(outputs: Teacher) -> Teacher:
-        return (lambda values: softmax(sharpness * outputs(values))) if data.classifies else outputs
+    Each is a committee of the fits, weighted by stacking. The last hears the splits' models too.
+    """
+    validation = data.take(fits[0].rows)
+    factors = [_calibration(fit, validation) for fit in fits]
 
-    return [teacher(network.outputs) for network in (*fit.fold_networks, fit.network)]
+    def answers(scores: Array, factor: float) -> Array:
+        return softmax(factor * scores) if data.classifies else scores
+
+    def committee(members: Sequence[tuple[Teacher, float, float]], values: Array) -> Array:
+        return np.asarray(sum(w * answers(outputs(values), f) for outputs, f, w in members))
+
+    said = [answers(fit.scores, factor) for fit, factor in zip(fits, factors, strict=True)]
+    voices = [x for x in zip(fits, factors, _stacked(said, validation), strict=True) if x[2] > 0]
+    count = len(fits[0].fold_networks)
+    splits = [[(fit.fold_networks[s].outputs, f, w) for fit, f, w in voices] for s in range(count)]
+    whole = [(fit.network.outputs, f, w / 2) for fit, f, w in voices]
+    whole += [(outputs, f, w / (2 * count)) for split in splits for outputs, f, w in split]
+    return [partial(committee, members) for members in (*splits, whole)]
 
 
-def committees(teachers: Sequence[Sequence[Teacher]]) -> list[Teacher]:
-    """From several fits' `teachers_of`, a list of the same kind that gives their mean answers."""
-
-    def mean(members: Sequence[Teacher], values: Array) -> Array:
-        return np.asarray(np.mean([member(values) for member in members], 0))
-
-    return [partial(mean, members) for members in zip(*teachers, strict=True)]
+def _calibration(fit: Fit, validation: Data) -> float:
+    """The factor that turns a fit's scores into the logits of least loss; 1 for quantities."""
+    if not validation.classifies:
+        return 1.0
+    return fit.sharpness * best_sharpness(fit.sharpness * fit.scores, validation)
 
 
-def lesson_from(data: Data, teacher: Teacher | None, rng: np.random.Generator) -> Lesson:
+def _stacked(answers: list[Array], validation: Data) -> Array:
+    """The weights, which sum to 1, of the mean of these answers that has least squared error."""
+    truth, roots = _labels(validation), np.sqrt(validation.weights)[:, None]
+    errors = np.column_stack([(roots * (own - truth)).ravel() for own in answers])
+    products = errors.T @ errors
+    prior = _EVEN_ROWS * products.diagonal().min() / len(validation) + 1e-9
+    factor = np.linalg.cholesky(products / prior + np.eye(len(answers)))
+    weights = nnls(factor.T, np.linalg.solve(factor, np.ones(len(answers))))[0]
+    return np.asarray(weights / weights.sum())
+
+
+def _labels(data: Data) -> Array:
+    return np.eye(data.head.width)[data.target] if data.classifies else data.target
+
+
+def lesson_from(
+    data: Data, teacher: Teacher | None, course: Course, rng: np.random.Generator
+) -> Lesson:
     """The rows with their labels alone, or with the teacher's answers and any padding."""
-    values, weights = data.values, data.weights
-    targets = np.eye(data.head.width)[data.target] if data.classifies else data.target
+    values, targets, weights = data.values, _labels(data), data.weights
     if teacher:
-        targets = targets + _TEACHER_SHARE * (teacher(values) - targets)
-    if teacher and (count := _PADDED_ROWS - len(data)) > 0:
+        targets = targets + course.teacher_share * (teacher(values) - targets)
+    if teacher and (count := course.padded_rows - len(data)) > 0:
         parents, made_up = _mixtures(data, count, rng)
-        share = min(1, _PADDING_WEIGHT * len(data) / count)
+        share = min(1, course.padding_weight * len(data) / count)
         values, targets = np.vstack([values, made_up]), np.vstack([targets, teacher(made_up)])
         weights = np.append(weights, share * weights[parents])
     return Lesson(values, targets, weights, data.classifies, taught=teacher is not None)

@@ -21,7 +21,7 @@ from pellucid.network.layers import Dense
 
 _SEARCH_ROWS = 4000  # that place units which will not be refined
 _ROUGH_ROWS = 500  # that place units which will
-_MOST_UNITS = 256
+MOST_UNITS = 256
 _FEW_ROWS = 4000
 _ROWS_PER_UNIT = 10  # at least, past the first size
 
@@ -71,7 +71,7 @@ class RadialLearner:
     def _refined(self, count: int, job: Job, data: Data) -> Network:
         rng = job.rng(Stream.FINISHING)
         state = empty_state(data, self.basis, RadialForm(False), rng)
-        state = self._enlarged(state, count, data, job, rng)
+        state = self.enlarged(state, count, data, job, rng)
         effort = tuning_for(data).given_size_effort
         return Refiner(data, state.inputs, job, rng).train(state, effort).network()
 
@@ -82,10 +82,10 @@ class RadialLearner:
         state = empty_state(data, self.basis, form, rng)
         refiner = Refiner(data, state.inputs, job, rng)
         for count in _sizes(data, job):
-            state = refiner.train(self._enlarged(state, count, data, job, rng))
+            state = refiner.train(self.enlarged(state, count, data, job, rng))
             yield Stage(state.network(), count, partial(_finish, state, job))
 
-    def _enlarged(
+    def enlarged(
         self, state: RadialState, count: int, data: Data, job: Job, rng: np.random.Generator
     ) -> RadialState:
         """Add units up to `count`, placed by the metric that the old ones have learnt."""
@@ -139,6 +139,6 @@ def _sizes(data: Data, job: Job) -> Iterator[int]:
     if job.max_bytes is not None:
         count = int(np.clip(job.max_bytes // (8 * (len(data.usable) + data.head.width)), 1, count))
     yield count
-    most = min(max(_MOST_UNITS, 4 * data.head.width), len(data) // _ROWS_PER_UNIT)
+    most = min(max(MOST_UNITS, 4 * data.head.width), len(data) // _ROWS_PER_UNIT)
     while (count := 2 * count) <= most:
         yield count

@@ -49,14 +49,22 @@ class RadialState:
 
 
 class Refiner:
-    """Trains states on one set of rows."""
+    """Trains states on one set of rows. `targets` (n, outputs) may stand in for the data's."""
 
-    def __init__(self, data: Data, inputs: Inputs, job: Job, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        data: Data,
+        inputs: Inputs,
+        job: Job,
+        rng: np.random.Generator,
+        targets: Array | None = None,
+    ) -> None:
         self.job, self.rng, self.n_rows, self.classifies = job, rng, len(data), data.classifies
         self.tuning = tuning_for(data)
         order = rng.permutation(len(data))
         self.positions = inputs.positions(data.values, order)
-        self.labels = to_tiles(np.column_stack([data.weights, data.target])[order])
+        targets = data.target if targets is None else targets
+        self.labels = to_tiles(np.column_stack([data.weights, targets])[order])
         self.noise = noise_pool(rng)
 
     def train(self, state: RadialState, effort: float = 1.0) -> RadialState:

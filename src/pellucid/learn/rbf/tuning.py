@@ -19,6 +19,7 @@ class Tuning:
     batch: int  # tiles, at most
     finishing_effort: float  # times the steps, in the last descent on all rows
     given_size_effort: float  # and in the only descent of a network whose size was given
+    taught_effort: float  # and in the last descent of a student
     # The rate, and multiples of it
     rate: float
     curve_rate: float = 0.3
@@ -47,6 +48,7 @@ CLASSES = Tuning(
     batch=4,
     finishing_effort=1.5,
     given_size_effort=4,
+    taught_effort=2,
     rate=0.055,
     centre_rate=0.5,
     weight_rate=4,
@@ -62,6 +64,7 @@ QUANTITIES = Tuning(
     batch=4,
     finishing_effort=5,
     given_size_effort=32,
+    taught_effort=12,
     rate=0.04,
     centre_rate=1,
     weight_rate=2,

@@ -18,11 +18,13 @@ from pellucid.learn.scorecard.tuning import TUNING
 from pellucid.learn.search.parity import as_good_as_best
 from pellucid.learn.search.sizing import Fit, Stage, choose_size
 from pellucid.learn.search.splits import validation_splits
-from pellucid.learn.teaching import Teacher, lesson_from, teachers_of
+from pellucid.learn.teaching import Course, Teacher, lesson_from, teachers_of
 from pellucid.network.cards import build_network, count_lines
 from pellucid.network.graph import Network
 from pellucid.network.layers import Array, Dense
 from pellucid.network.record import Trial
+
+_COURSE = Course(teacher_share=0.5, padded_rows=2000, padding_weight=2.0)
 
 
 def fit_scorecard(
@@ -86,7 +88,7 @@ class _Writer:
 
     def problem(self, part: Data, teacher: Teacher | None, most_rows: int) -> Problem:
         rng = self.job.rng(Stream.TEACHING)
-        lesson = lesson_from(part.sample(min(self.room, most_rows), rng), teacher, rng)
+        lesson = lesson_from(part.sample(min(self.room, most_rows), rng), teacher, _COURSE, rng)
         return Problem.of(lesson, self.features, self.directions)
 
     def network(self, draft: Draft) -> Network:
@@ -104,7 +106,7 @@ class _Writer:
             scores=fit.scores / worth,
             sharpness=worth,
             trials=tuple(structs.replace(x, units=lines) if x.chosen else x for x in fit.trials),
-            fold_networks=(),
+            fold_networks=tuple(_scaled(own, 1 / worth) for own in fit.fold_networks),
         )
 
 
@@ -153,7 +155,7 @@ def wants_teacher(data: Data) -> bool:
 def _own_teachers(data: Data, job: Job) -> list[Teacher]:
     halfway = (monotonic() + job.deadline) / 2
     free = replace(job, max_bytes=None, max_features=None, deadline=halfway, report=None)
-    return teachers_of(fit_refined(data, free), data)
+    return teachers_of([fit_refined(data, free)], data)
 
 
 def _sizes(max_lines: int, data: Data, job: Job) -> list[int]:
