@@ -170,6 +170,7 @@ def test_budgets_and_a_recall_keep_it_a_scorecard():
     ("arguments", "n_classes", "message"),
     [
         ({"max_lines": 2}, 4, "too few for 4 classes; allow at least 3"),
+        ({}, 51, "51 classes are too many for a scorecard"),
         ({"max_lines": "few"}, 2, "unless it is 'auto'"),
         ({"monotonic_cst": {"ward": 1}}, 2, "'ward' is a category"),
         ({"monotonic_cst": {"Age": 1}}, 2, "'Age', but the columns are 'age'"),
@@ -180,7 +181,7 @@ def test_budgets_and_a_recall_keep_it_a_scorecard():
 )
 def test_what_cannot_be_done_is_refused(arguments, n_classes, message):
     with pytest.raises(ValueError, match=message):
-        ScorecardClassifier(**arguments).fit(clinic(40)[0], np.arange(40) % n_classes)
+        ScorecardClassifier(**arguments).fit(clinic(160)[0], np.arange(160) % n_classes)
 
 
 def test_other_methods_refuse_a_direction_by_name():

@@ -15,6 +15,7 @@ from pellucid.learn.data import Data, Job
 from pellucid.learn.fitting import Trained
 from pellucid.learn.scorecard.fit import fit_scorecard, usual_cap
 from pellucid.learn.search.sizing import Fit
+from pellucid.limits import MAX_SCORECARD_OUTPUTS
 from pellucid.network.heads import Head, Quantities
 from pellucid.network.layers import Array
 
@@ -51,8 +52,13 @@ class _Scorecard(Estimator):
         fewest = self.max_lines == "auto"
         most = usual_cap(data) if fewest else int(self.max_lines)
         least = data.head.width - data.classifies
+        answers = f"{data.head.width:,} {'classes' if data.classifies else 'targets'}"
+        if data.head.width > MAX_SCORECARD_OUTPUTS:
+            raise ValueError(
+                f"{answers} are too many for a scorecard, whose limit is {MAX_SCORECARD_OUTPUTS}. "
+                "Use another method."
+            )
         if most < least:
-            answers = f"{data.head.width} {'classes' if data.classifies else 'targets'}"
             raise ValueError(
                 f"{setting('max_lines', most)} is too few for {answers}; allow at least {least}."
             )
