@@ -22,7 +22,7 @@ _EVEN_ROWS = 20  # the rows' worth of the belief that a committee's members are 
 Teacher = Callable[[Array], Array]  # from rows of `Data.values` to probabilities or quantities
 
 
-class Course(NamedTuple):
+class Distillation(NamedTuple):
     """How far a student follows its teacher."""
 
     teacher_share: float  # of a real row's target; the rest is its label
@@ -53,10 +53,12 @@ def teachers_of(fits: Sequence[Fit], data: Data) -> list[Teacher]:
         return np.asarray(sum(w * answers(outputs(values), f) for outputs, f, w in members))
 
     said = [answers(fit.scores, factor) for fit, factor in zip(fits, factors, strict=True)]
-    voices = [x for x in zip(fits, factors, _stacked(said, validation), strict=True) if x[2] > 0]
+    weighted = [x for x in zip(fits, factors, _stacked(said, validation), strict=True) if x[2] > 0]
     count = len(fits[0].fold_networks)
-    splits = [[(fit.fold_networks[s].outputs, f, w) for fit, f, w in voices] for s in range(count)]
-    whole = [(fit.network.outputs, f, w / 2) for fit, f, w in voices]
+    splits = [
+        [(fit.fold_networks[s].outputs, f, w) for fit, f, w in weighted] for s in range(count)
+    ]
+    whole = [(fit.network.outputs, f, w / 2) for fit, f, w in weighted]
     whole += [(outputs, f, w / (2 * count)) for split in splits for outputs, f, w in split]
     return [partial(committee, members) for members in (*splits, whole)]
 
@@ -84,15 +86,15 @@ def _labels(data: Data) -> Array:
 
 
 def lesson_from(
-    data: Data, teacher: Teacher | None, course: Course, rng: np.random.Generator
+    data: Data, teacher: Teacher | None, distillation: Distillation, rng: np.random.Generator
 ) -> Lesson:
     """The rows with their labels alone, or with the teacher's answers and any padding."""
     values, targets, weights = data.values, _labels(data), data.weights
     if teacher:
-        targets = targets + course.teacher_share * (teacher(values) - targets)
-    if teacher and (count := course.padded_rows - len(data)) > 0:
+        targets = targets + distillation.teacher_share * (teacher(values) - targets)
+    if teacher and (count := distillation.padded_rows - len(data)) > 0:
         parents, made_up = _mixtures(data, count, rng)
-        share = min(1, course.padding_weight * len(data) / count)
+        share = min(1, distillation.padding_weight * len(data) / count)
         values, targets = np.vstack([values, made_up]), np.vstack([targets, teacher(made_up)])
         weights = np.append(weights, share * weights[parents])
     return Lesson(values, targets, weights, data.classifies, taught=teacher is not None)

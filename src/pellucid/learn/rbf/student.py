@@ -14,12 +14,12 @@ from pellucid.learn.rbf.refine import RadialState, Refiner
 from pellucid.learn.rbf.start import RadialForm, empty_state
 from pellucid.learn.rbf.tuning import tuning_for
 from pellucid.learn.search.sizing import Fit, Stage, choose_size
-from pellucid.learn.teaching import Course, Teacher, lesson_from
+from pellucid.learn.teaching import Distillation, Teacher, lesson_from
 from pellucid.network.graph import Network
 from pellucid.network.layers import Array
 from pellucid.network.record import Trial
 
-_COURSE = Course(teacher_share=0.6, padded_rows=6000, padding_weight=1.0)
+_DISTILLATION = Distillation(teacher_share=0.6, padded_rows=6000, padding_weight=1.0)
 _LEARNER = RadialLearner(quantise, "gaussian", refine=True)
 
 
@@ -37,7 +37,9 @@ def fit_student(untaught: Fit, teachers: Sequence[Teacher], data: Data, job: Job
         """Teachers read the table's own columns, and the student reads any lookups of them."""
         own = part.values[:, : len(data.columns)]
         part = replace(data, values=own, target=part.target, weights=part.weights)
-        values, targets, weights, *_ = lesson_from(part, teacher, _COURSE, job.rng(Stream.TEACHING))
+        values, targets, weights, *_ = lesson_from(
+            part, teacher, _DISTILLATION, job.rng(Stream.TEACHING)
+        )
         target = targets.argmax(1) if data.classifies else targets.astype(np.float32)
         rows = replace(data, values=values, target=target, weights=weights / weights.mean())
         return lookups.encoded(rows), targets

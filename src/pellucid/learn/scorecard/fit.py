@@ -18,13 +18,13 @@ from pellucid.learn.scorecard.tuning import TUNING
 from pellucid.learn.search.parity import as_good_as_best
 from pellucid.learn.search.sizing import Fit, Stage, choose_size
 from pellucid.learn.search.splits import validation_splits
-from pellucid.learn.teaching import Course, Teacher, lesson_from, teachers_of
+from pellucid.learn.teaching import Distillation, Teacher, lesson_from, teachers_of
 from pellucid.network.cards import build_network, count_lines
 from pellucid.network.graph import Network
 from pellucid.network.layers import Array, Dense
 from pellucid.network.record import Trial
 
-_COURSE = Course(teacher_share=0.5, padded_rows=2000, padding_weight=2.0)
+_DISTILLATION = Distillation(teacher_share=0.5, padded_rows=2000, padding_weight=2.0)
 
 
 def fit_scorecard(
@@ -88,7 +88,9 @@ class _Writer:
 
     def problem(self, part: Data, teacher: Teacher | None, most_rows: int) -> Problem:
         rng = self.job.rng(Stream.TEACHING)
-        lesson = lesson_from(part.sample(min(self.room, most_rows), rng), teacher, _COURSE, rng)
+        lesson = lesson_from(
+            part.sample(min(self.room, most_rows), rng), teacher, _DISTILLATION, rng
+        )
         return Problem.of(lesson, self.features, self.directions)
 
     def network(self, draft: Draft) -> Network:
