@@ -7,6 +7,7 @@ from functools import partial
 from time import monotonic
 from typing import NamedTuple
 
+from pellucid.kernels.threads import in_threads, thread_count
 from pellucid.learn.data import Data, Job
 from pellucid.learn.engine.losses import best_sharpness, plain_score, row_losses
 from pellucid.learn.prototype.drift import find_drift
@@ -19,14 +20,14 @@ from pellucid.learn.teaching import teachers_of
 from pellucid.network.packed import network_bytes
 from pellucid.network.record import Trial
 
-_STUDENT = "distilled rbf"
-_BY_READABILITY = ("scorecard", "prototype", "rbf", _STUDENT, "perceptron")
+_DISTILLED = "distilled rbf"
+_BY_READABILITY = ("scorecard", "prototype", "rbf", _DISTILLED, "perceptron")
 _LINES = 25  # a longer scorecard is no easier to read than a small network
 _VALIDATION_ROWS = 2000  # methods differ less than sizes do, so it takes more rows to tell them
-_STUDENT_ROWS = 50_000  # past these, the labels teach as much as a committee does
+_DISTILLED_ROWS = 50_000  # past these, the labels teach as much as a committee does
 _STANDARD_ERRORS = 0.25
 _MARGIN = 0.005  # of the loss
-_STUDENT_CREDIT = 0.01  # of its loss, since its last teacher is better than those validation saw
+_DISTILLED_CREDIT = 0.01  # of its loss: its last teacher is better than those that validation saw
 _DRIFTING = (
     "Chose prototype: the rows are a series that drifts, and only that method allows for drift. "
     "Random folds would flatter the others; to try them, validate by group or in order."
@@ -41,7 +42,7 @@ class Choice(NamedTuple):
 
 
 def fit_auto(networks: Mapping[str, Learn], data: Data, job: Job) -> Fit:
-    """Fit the `networks`, a scorecard that they teach, and a network that they all teach.
+    """Fit the `networks`, and then a scorecard and a larger network that they teach together.
 
     All validate on the same splits, and share the time. The fit's `state` is the `Choice`.
     """
@@ -52,33 +53,47 @@ def fit_auto(networks: Mapping[str, Learn], data: Data, job: Job) -> Fit:
     splits, name = validation_splits(data, job, min(FOLDS, FOLDS * _VALIDATION_ROWS // len(data)))
     job = replace(job, splits=splits, split_name=name)
     fits: dict[str, Fit] = {}
+    refusals: list[OverBudgetError] = []
 
-    def scorecard(rows: Data, job: Job) -> Fit:
-        teachers = teachers_of(list(fits.values()), rows) if fits and wants_teacher(rows) else ()
-        return fit_scorecard(rows, job, _LINES, {}, teachers, fewest=True)
-
-    def student(rows: Data, job: Job) -> Fit:
-        return fit_student(fits["rbf"], teachers_of(list(fits.values()), rows), rows, job)
-
-    learners = dict(networks)
-    if data.head.width <= _LINES:
-        learners["scorecard"] = scorecard
-    if splits and len(data) <= _STUDENT_ROWS:
-        learners[_STUDENT] = student
-    refusals = []
-    for turn, (method, learn) in enumerate(learners.items()):
-        if (fits and job.out_of_time) or (method == _STUDENT and "rbf" not in fits):
-            break
-        share = (job.deadline - monotonic()) / (len(learners) - turn)
+    def attempt(method: str, learn: Learn, turns: int, n_jobs: int | None) -> None:
+        """Take one of the `turns` into which the remaining time is cut."""
+        if fits and job.out_of_time:
+            return
+        deadline = monotonic() + (job.deadline - monotonic()) / turns
         report = job.report and partial(_say, job.report, method)
         try:
-            own = replace(job, deadline=monotonic() + share, report=report)
+            own = replace(job, deadline=deadline, report=report, n_jobs=n_jobs)
             fits[method] = within_budgets(learn, data, own)
         except OverBudgetError as error:
             refusals.append(error)
+
+    for turn, (method, learn) in enumerate(networks.items()):
+        attempt(method, learn, len(networks) + 1 - turn, job.n_jobs)
+    # Side by side, since a scorecard's search holds the GIL and a network's training does not.
+    students, threads = list(_students(fits, data, job).items()), thread_count(job.n_jobs)
+
+    def teach(turn: int) -> None:
+        turns = len(students) - turn if threads == 1 else 1
+        attempt(*students[turn], turns, max(1, threads // len(students)))
+
+    in_threads(teach, range(len(students)), threads)
     if not fits:
         raise ValueError(*min(refusals, key=lambda error: network_bytes(error.network)).args)
     return _most_readable({name: fits[name] for name in _BY_READABILITY if name in fits}, data)
+
+
+def _students(fits: Mapping[str, Fit], data: Data, job: Job) -> dict[str, Learn]:
+    """Those that suit the table, of the learners that the `fits` may teach."""
+    students: dict[str, Learn] = {}
+    teachers = teachers_of(list(fits.values()), data) if fits else []
+    if data.head.width <= _LINES:
+        own = teachers if wants_teacher(data) else []
+        students["scorecard"] = partial(
+            fit_scorecard, max_lines=_LINES, directions={}, teachers=own, fewest=True
+        )
+    if "rbf" in fits and job.splits and len(data) <= _DISTILLED_ROWS:
+        students[_DISTILLED] = partial(fit_student, fits["rbf"], teachers)
+    return students
 
 
 def _say(report: Callable[[str], None], method: str, line: str) -> None:
@@ -89,7 +104,7 @@ def _most_readable(fits: dict[str, Fit], data: Data) -> Fit:
     methods, first = list(fits), next(iter(fits.values()))
     validation = data.take(first.rows)
     scores = [fit.sharpness * fit.scores for fit in fits.values()]
-    credits = [_STUDENT_CREDIT * (method == _STUDENT) for method in methods]
+    credits = [_DISTILLED_CREDIT * (method == _DISTILLED) for method in methods]
     chosen = as_good_as_best(scores, validation, _STANDARD_ERRORS, _MARGIN, credits)[0]
     trials = []
     for k, (fit, own) in enumerate(zip(fits.values(), scores, strict=True)):
@@ -99,7 +114,7 @@ def _most_readable(fits: dict[str, Fit], data: Data) -> Fit:
         size, score = network_bytes(fit.network), plain_score(own, validation)
         trials.append(Trial(methods[k], units, size, score, loss, k == chosen))
     method, note = methods[chosen], _note(trials, chosen, data.classifies, bool(first.split))
-    choice = Choice("rbf" if method == _STUDENT else method, note)
+    choice = Choice("rbf" if method == _DISTILLED else method, note)
     return fits[method]._replace(trials=tuple(trials), state=choice)
 
 
@@ -113,7 +128,9 @@ def _note(trials: list[Trial], chosen: int, classifies: bool, held_out: bool) ->
     if chosen < trials.index(best):
         reason = f"it is easier to read than {best.family}, and its error was about as low"
     elif trials[chosen] is not best:
-        reason = f"it learnt from all the others, and its error was about as low as {best.family}'s"
+        reason = (
+            f"it learnt from the other networks, and its error was about as low as {best.family}'s"
+        )
     rows = "validation" if held_out else "the training"
     return (
         f"Chose {trials[chosen].family}: {reason}. "

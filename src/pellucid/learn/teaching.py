@@ -14,6 +14,7 @@ from scipy.optimize import nnls
 from pellucid.learn.data import Data
 from pellucid.learn.engine.losses import best_sharpness, softmax
 from pellucid.learn.search.sizing import Fit
+from pellucid.network.graph import Network
 from pellucid.network.layers import Array
 
 _SWAPPED = 0.3  # the share of a made-up row's cells that come from a second row
@@ -44,30 +45,26 @@ def teachers_of(fits: Sequence[Fit], data: Data) -> list[Teacher]:
     Each is a committee of the fits, weighted by stacking. The last hears the splits' models too.
     """
     validation = data.take(fits[0].rows)
-    factors = [_calibration(fit, validation) for fit in fits]
+    factors = [best_sharpness(fit.scores, validation) if data.classifies else 1.0 for fit in fits]
+    said = [_answers(fit.scores, f, data) for fit, f in zip(fits, factors, strict=True)]
+    weights = _stacked(said, validation)
 
-    def answers(scores: Array, factor: float) -> Array:
-        return softmax(factor * scores) if data.classifies else scores
+    def committee(networks: Sequence[Network], values: Array) -> Array:
+        members = zip(networks, factors, weights, strict=True)
+        return np.asarray(sum(w * _answers(x.outputs(values), f, data) for x, f, w in members if w))
 
-    def committee(members: Sequence[tuple[Teacher, float, float]], values: Array) -> Array:
-        return np.asarray(sum(w * answers(outputs(values), f) for outputs, f, w in members))
+    by_split = zip(*(fit.fold_networks for fit in fits), strict=True)
+    teachers: list[Teacher] = [partial(committee, networks) for networks in by_split]
 
-    said = [answers(fit.scores, factor) for fit, factor in zip(fits, factors, strict=True)]
-    weighted = [x for x in zip(fits, factors, _stacked(said, validation), strict=True) if x[2] > 0]
-    count = len(fits[0].fold_networks)
-    splits = [
-        [(fit.fold_networks[s].outputs, f, w) for fit, f, w in weighted] for s in range(count)
-    ]
-    whole = [(fit.network.outputs, f, w / 2) for fit, f, w in weighted]
-    whole += [(outputs, f, w / (2 * count)) for split in splits for outputs, f, w in split]
-    return [partial(committee, members) for members in (*splits, whole)]
+    def for_all(values: Array) -> Array:
+        bagged = sum(teacher(values) for teacher in teachers) / len(teachers)
+        return np.asarray((committee([fit.network for fit in fits], values) + bagged) / 2)
+
+    return [*teachers, for_all]
 
 
-def _calibration(fit: Fit, validation: Data) -> float:
-    """The factor that turns a fit's scores into the logits of least loss; 1 for quantities."""
-    if not validation.classifies:
-        return 1.0
-    return fit.sharpness * best_sharpness(fit.sharpness * fit.scores, validation)
+def _answers(scores: Array, sharpness: float, data: Data) -> Array:
+    return softmax(sharpness * scores) if data.classifies else scores
 
 
 def _stacked(answers: list[Array], validation: Data) -> Array:

@@ -108,7 +108,7 @@ class _Writer:
             scores=fit.scores / worth,
             sharpness=worth,
             trials=tuple(structs.replace(x, units=lines) if x.chosen else x for x in fit.trials),
-            fold_networks=tuple(_scaled(own, 1 / worth) for own in fit.fold_networks),
+            fold_networks=(),
         )
 
 
