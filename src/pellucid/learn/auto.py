@@ -27,7 +27,7 @@ _VALIDATION_ROWS = 2000  # methods differ less than sizes do, so it takes more r
 _DISTILLED_ROWS = 50_000  # past these, the labels teach as much as a committee does
 _STANDARD_ERRORS = 0.25
 _MARGIN = 0.005  # of the loss
-_DISTILLED_CREDIT = 0.01  # of its loss: its last teacher is better than those that validation saw
+_DISTILLED_CREDIT = 0.01  # of a classifier's loss: its last teacher beats those of validation
 _DRIFTING = (
     "Chose prototype: the rows are a series that drifts, and only that method allows for drift. "
     "Random folds would flatter the others; to try them, validate by group or in order."
@@ -104,7 +104,7 @@ def _most_readable(fits: dict[str, Fit], data: Data) -> Fit:
     methods, first = list(fits), next(iter(fits.values()))
     validation = data.take(first.rows)
     scores = [fit.sharpness * fit.scores for fit in fits.values()]
-    credits = [_DISTILLED_CREDIT * (method == _DISTILLED) for method in methods]
+    credits = [_DISTILLED_CREDIT * (data.classifies and method == _DISTILLED) for method in methods]
     chosen = as_good_as_best(scores, validation, _STANDARD_ERRORS, _MARGIN, credits)[0]
     trials = []
     for k, (fit, own) in enumerate(zip(fits.values(), scores, strict=True)):
