@@ -24,7 +24,8 @@ _PATIENCE = 2  # sizes in which a family must gain
 _LEAST_GAIN = 0.015  # as a share of the loss,
 _SLOW_UNITS = 200  # and as much again for each so many units, since they are slow to train
 _SETBACK = 0.02  # a stage that is this share worse than its family's best ends the family
-_OUTRUN = 0.03  # and so does being this far behind the lead, even after one more such stage
+_OUTRUN = 0.03  # and so does being this far behind the lead, even after one more such stage,
+_PREFERRED_STAGES = 2  # or this many for a family that has no handicap
 _LOOKAHEAD, _HANDICAPPED_LOOKAHEAD = 4.0, 1.5
 _BLIND = 0.9  # of a guess's loss
 _BLIND_STAGES = 5
@@ -286,7 +287,8 @@ def _worth_growing(tried: list[_Candidate], guess: float, lead: float, handicapp
         return True
     costs = [candidate.cost for candidate in tried]
     last_gain = min(costs[:-1]) - costs[-1]
-    outrun = min(costs) - max(last_gain, 0) > lead + _OUTRUN
+    stages = 1 if handicapped else _PREFERRED_STAGES
+    outrun = min(costs) - stages * max(last_gain, 0) > lead + _OUTRUN
     # A preferred family gets one more stage, since columns that it has revived pay only later.
     if last_gain < -_SETBACK or (outrun and (handicapped or len(tried) > _PATIENCE)):
         return False
