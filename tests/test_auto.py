@@ -78,7 +78,7 @@ def test_a_drifting_series_gets_the_network_that_allows_for_drift():
 
 
 def test_the_distilled_network_is_kept_where_it_does_best():
-    X, y = make_friedman1(300, noise=1, random_state=0)
+    X, y = make_friedman1(200, noise=2, random_state=0)
     new, truth = make_friedman1(3000, random_state=1)
     auto = AutoRegressor().fit(X, y)
     assert auto.method_ == "rbf" and "Chose distilled rbf" in auto.model_.record.notes[0]

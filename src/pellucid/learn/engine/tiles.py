@@ -37,9 +37,10 @@ class TileRun(TrainingRun):
         schedule: Schedule,
         n_jobs: int | None,
         rng: np.random.Generator,
+        least_shards: int = 1,
     ) -> None:
         self.parameters, self._kernel, self._batch = parameters, kernel, schedule.batch
-        self._rates, n_shards = schedule.rates(), shards_for(n_tiles)
+        self._rates, n_shards = schedule.rates(), max(least_shards, shards_for(n_tiles))
         self._shards = Shards(parameters, n_shards, n_jobs)
         visits = schedule.steps * schedule.batch * n_shards
         epochs = np.tile(np.arange(n_tiles, dtype=np.int32), (math.ceil(visits / n_tiles), 1))

@@ -12,7 +12,7 @@ from pellucid.learn.rbf.units import PlacingRows, Units, spacing
 from pellucid.network.layers import Array
 
 _BETA = 1.5
-_GENERATIONS, _ROUGH_GENERATIONS = 4000, 5
+_GENERATIONS, _LEAST_GENERATIONS, _ROUGH_GENERATIONS = 4000, 5, 2
 _WORK = 5e9  # rows × units² × generations, at most
 _EPOCH = 100  # generations, which must take a hundredth off the error for the search to go on
 _CROSSOVER = 0.3
@@ -28,7 +28,7 @@ def breed(
     lowest, highest = _bounds(sample)
     answers, credits, before = sample.answers(_units(genes)), np.ones(count), np.inf
     ridge = 1e-3 if rough else 1e-8
-    most = int(np.clip(_WORK / (len(sample.x) * count**2), _ROUGH_GENERATIONS, _GENERATIONS))
+    most = int(np.clip(_WORK / (len(sample.x) * count**2), _LEAST_GENERATIONS, _GENERATIONS))
 
     for generation in range(_ROUGH_GENERATIONS if rough else most):
         young = _offspring(genes, fitness(credits), max(count, 16), rng).clip(lowest, highest)

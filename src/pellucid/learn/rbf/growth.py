@@ -128,10 +128,10 @@ def _forms(data: Data) -> dict[str, RadialForm]:
 
 
 def _finish(state: RadialState, job: Job, data: Data) -> Network:
-    effort = tuning_for(data).finishing_effort
-    return (
-        Refiner(data, state.inputs, job, job.rng(Stream.FINISHING)).train(state, effort).network()
-    )
+    tuning = tuning_for(data)
+    refiner = Refiner(data, state.inputs, job, job.rng(Stream.FINISHING))
+    shards = 2 if len(data) >= tuning.sharded_rows else 1
+    return refiner.train(state, tuning.finishing_effort, shards).network()
 
 
 def _sizes(data: Data, job: Job) -> Iterator[int]:

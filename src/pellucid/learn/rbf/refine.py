@@ -67,19 +67,20 @@ class Refiner:
         self.labels = to_tiles(np.column_stack([data.weights, targets])[order])
         self.noise = noise_pool(rng)
 
-    def train(self, state: RadialState, effort: float = 1.0) -> RadialState:
+    def train(self, state: RadialState, effort: float = 1.0, least_shards: int = 1) -> RadialState:
         tuning, n_tiles = self.tuning, len(self.labels)
         batch = int(np.clip(n_tiles // 8, 1, tuning.batch))
         visits = min(tuning.epochs * n_tiles, max(tuning.most_tiles, 2 * n_tiles))
         least = tuning.least_steps * np.clip(len(state.inputs) / tuning.many_inputs, 1, 2)
-        steps = int(effort * max(least, visits / batch / shards_for(n_tiles)))
+        batches = effort * max(least * shards_for(n_tiles), visits / batch)
+        steps = int(batches / max(least_shards, shards_for(n_tiles)))
         parameters = self._parameters(state)
         rows = radial.RadialRows(self.positions, self.labels, self.noise, state.input_noise)
         advance = partial(_advance, state, rows, self.classifies)
         schedule = Schedule(steps, batch, tuning.rate)
-        descend(
-            TileRun(parameters, advance, n_tiles, schedule, self.job.n_jobs, self.rng), self.job
-        )
+        n_jobs = self.job.n_jobs
+        run = TileRun(parameters, advance, n_tiles, schedule, n_jobs, self.rng, least_shards)
+        descend(run, self.job)
         layers = Layers(*(parameters.view(name).copy() for name in Layers._fields))
         layers.roots[layers.roots < tuning.idle_root] = 0
         inputs = state.inputs.bent(parameters.view("rises"))

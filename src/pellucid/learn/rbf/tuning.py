@@ -18,7 +18,10 @@ class Tuning:
     most_tiles: int = 12_000  # visited, unless two epochs take more
     batch: int  # tiles, at most
     finishing_effort: float  # times the steps, in the last descent on all rows
-    given_size_effort: float  # and in the only descent of a network whose size was given
+    sharded_rows: float = math.inf  # from which two threads share that descent
+    given_size_effort: (
+        float  # times the steps in the only descent of a network whose size was given
+    )
     taught_effort: float  # and in the last descent of a student
     # The rate, and multiples of it
     rate: float
@@ -58,13 +61,14 @@ CLASSES = Tuning(
 QUANTITIES = Tuning(
     knots=(12, 48),
     first_units=8,
-    least_steps=500,
+    least_steps=400,
     many_inputs=100,
     epochs=8,
     batch=4,
-    finishing_effort=5,
-    given_size_effort=32,
-    taught_effort=12,
+    finishing_effort=5.5,
+    sharded_rows=2000,
+    given_size_effort=40,
+    taught_effort=14,
     rate=0.04,
     centre_rate=1,
     weight_rate=2,
