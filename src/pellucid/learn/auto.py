@@ -85,7 +85,7 @@ def fit_auto(networks: Mapping[str, Learn], data: Data, job: Job) -> Fit:
 def _students(fits: Mapping[str, Fit], data: Data, job: Job) -> dict[str, Learn]:
     """Those that suit the table, of the learners that the `fits` may teach."""
     students: dict[str, Learn] = {}
-    teachers = teachers_of(list(fits.values()), data) if fits else []
+    teachers = teachers_of(list(fits.values()), data, bagged=True) if fits else []
     if data.head.width <= _LINES:
         own = teachers if wants_teacher(data) else []
         students["scorecard"] = partial(

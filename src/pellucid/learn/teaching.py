@@ -39,10 +39,11 @@ class Lesson(NamedTuple):
     taught: bool
 
 
-def teachers_of(fits: Sequence[Fit], data: Data) -> list[Teacher]:
+def teachers_of(fits: Sequence[Fit], data: Data, bagged: bool = False) -> list[Teacher]:
     """One for each validation split, which never saw that split's held rows, and one for all.
 
-    Each is a committee of the fits, weighted by stacking. The last hears the splits' models too.
+    Each is a committee of the fits, weighted by stacking. If `bagged`, the last takes half of its
+    answer from the others.
     """
     validation = data.take(fits[0].rows)
     factors = [best_sharpness(fit.scores, validation) if data.classifies else 1.0 for fit in fits]
@@ -56,11 +57,13 @@ def teachers_of(fits: Sequence[Fit], data: Data) -> list[Teacher]:
     by_split = zip(*(fit.fold_networks for fit in fits), strict=True)
     teachers: list[Teacher] = [partial(committee, networks) for networks in by_split]
 
-    def for_all(values: Array) -> Array:
-        bagged = sum(teacher(values) for teacher in teachers) / len(teachers)
-        return np.asarray((committee([fit.network for fit in fits], values) + bagged) / 2)
+    for_all = partial(committee, [fit.network for fit in fits])
 
-    return [*teachers, for_all]
+    def with_the_others(values: Array) -> Array:
+        others = sum(teacher(values) for teacher in teachers) / len(teachers)
+        return np.asarray((for_all(values) + others) / 2)
+
+    return [*teachers, with_the_others if bagged else for_all]
 
 
 def _answers(scores: Array, sharpness: float, data: Data) -> Array:
