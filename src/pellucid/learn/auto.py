@@ -24,7 +24,7 @@ _DISTILLED = "distilled rbf"
 _BY_READABILITY = ("scorecard", "prototype", "rbf", _DISTILLED, "perceptron")
 _LINES = 25  # a longer scorecard is no easier to read than a small network
 _VALIDATION_ROWS = 2000  # methods differ less than sizes do, so it takes more rows to tell them
-_DISTILLED_ROWS = 50_000  # past these, the labels teach as much as a committee does
+_DISTILLED_ROWS = 50_000  # at most, since a lesson holds every class's probability for every row
 _STANDARD_ERRORS = 0.25
 _MARGIN = 0.005  # of the loss
 _DISTILLED_CREDIT = 0.01  # of a classifier's loss: its last teacher beats those of validation
@@ -85,13 +85,15 @@ def fit_auto(networks: Mapping[str, Learn], data: Data, job: Job) -> Fit:
 def _students(fits: Mapping[str, Fit], data: Data, job: Job) -> dict[str, Learn]:
     """Those that suit the table, of the learners that the `fits` may teach."""
     students: dict[str, Learn] = {}
-    teachers = teachers_of(list(fits.values()), data, bagged=True) if fits else []
+    distils = "rbf" in fits and job.splits and len(data) <= _DISTILLED_ROWS
+    taught = fits and (distils or wants_teacher(data))
+    teachers = teachers_of(list(fits.values()), data, bagged=True) if taught else []
     if data.head.width <= _LINES:
         own = teachers if wants_teacher(data) else []
         students["scorecard"] = partial(
             fit_scorecard, max_lines=_LINES, directions={}, teachers=own, fewest=True
         )
-    if "rbf" in fits and job.splits and len(data) <= _DISTILLED_ROWS:
+    if distils:
         students[_DISTILLED] = partial(fit_student, fits["rbf"], teachers)
     return students
 

@@ -59,6 +59,13 @@ class Data:
         return replace(part, weights=weights, stands_for=self.stands_for * mean)
 
 
+def targets_of(data: Data) -> Array:
+    """(n, outputs): a flag for each class, or the quantities."""
+    if data.classifies:
+        return np.asarray(data.target[:, None] == np.arange(data.head.width), np.float32)
+    return data.target
+
+
 Split = tuple[Array, Array]  # the rows that train, and the rows that validate
 
 

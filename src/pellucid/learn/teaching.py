@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import nnls
 
-from pellucid.learn.data import Data
+from pellucid.learn.data import Data, targets_of
 from pellucid.learn.engine.losses import best_sharpness, softmax
 from pellucid.learn.search.sizing import Fit
 from pellucid.network.graph import Network
@@ -56,7 +56,6 @@ def teachers_of(fits: Sequence[Fit], data: Data, bagged: bool = False) -> list[T
 
     by_split = zip(*(fit.fold_networks for fit in fits), strict=True)
     teachers: list[Teacher] = [partial(committee, networks) for networks in by_split]
-
     for_all = partial(committee, [fit.network for fit in fits])
 
     def with_the_others(values: Array) -> Array:
@@ -72,7 +71,7 @@ def _answers(scores: Array, sharpness: float, data: Data) -> Array:
 
 def _stacked(answers: list[Array], validation: Data) -> Array:
     """The weights, which sum to 1, of the mean of these answers that has least squared error."""
-    truth, roots = _labels(validation), np.sqrt(validation.weights)[:, None]
+    truth, roots = targets_of(validation), np.sqrt(validation.weights)[:, None]
     errors = np.column_stack([(roots * (own - truth)).ravel() for own in answers])
     products = errors.T @ errors
     prior = _EVEN_ROWS * products.diagonal().min() / len(validation) + 1e-9
@@ -81,15 +80,11 @@ def _stacked(answers: list[Array], validation: Data) -> Array:
     return np.asarray(weights / weights.sum())
 
 
-def _labels(data: Data) -> Array:
-    return np.eye(data.head.width)[data.target] if data.classifies else data.target
-
-
 def lesson_from(
     data: Data, teacher: Teacher | None, distillation: Distillation, rng: np.random.Generator
 ) -> Lesson:
     """The rows with their labels alone, or with the teacher's answers and any padding."""
-    values, targets, weights = data.values, _labels(data), data.weights
+    values, targets, weights = data.values, targets_of(data), data.weights
     if teacher:
         targets = targets + distillation.teacher_share * (teacher(values) - targets)
     if teacher and (count := distillation.padded_rows - len(data)) > 0:

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from pellucid.learn.data import Data, Job, Stream
+from pellucid.learn.data import Data, Job, Stream, targets_of
 from pellucid.learn.engine.losses import best_sharpness, softmax
 from pellucid.learn.finish.compact import compact
 from pellucid.learn.inputs import plan_inputs
@@ -14,7 +14,7 @@ from pellucid.learn.lookups import with_lookups
 from pellucid.learn.rbf.refine import RadialState, Refiner
 from pellucid.learn.rbf.start import RadialForm, empty_state
 from pellucid.learn.rbf.tuning import tuning_for
-from pellucid.learn.rbf.units import Basis, Placer, PlacingRows, solve_output, targets_of
+from pellucid.learn.rbf.units import Basis, Placer, PlacingRows, solve_output
 from pellucid.learn.search.sizing import Fit, Stage, choose_size, in_sample
 from pellucid.network.graph import Network
 from pellucid.network.layers import Dense

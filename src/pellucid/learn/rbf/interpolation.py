@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from pellucid.learn.data import Data
+from pellucid.learn.data import Data, targets_of
 from pellucid.learn.inputs import plan_inputs
 from pellucid.learn.rbf.units import (
     LOCAL_BASES,
@@ -13,7 +13,6 @@ from pellucid.learn.rbf.units import (
     Units,
     solve_output,
     spacing,
-    targets_of,
 )
 from pellucid.network.graph import Network
 from pellucid.network.layers import Array, Dense

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pellucid.kernels.radial import Layers
-from pellucid.learn.data import Data
+from pellucid.learn.data import Data, targets_of
 from pellucid.learn.rbf.refine import RadialState
 from pellucid.learn.rbf.tuning import tuning_for
-from pellucid.learn.rbf.units import Basis, best_ridge, targets_of
+from pellucid.learn.rbf.units import Basis, best_ridge
 from pellucid.learn.search.screening import WIDE, screened_inputs
 from pellucid.network.layers import Array
 

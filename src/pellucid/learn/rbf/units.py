@@ -10,7 +10,7 @@ import numpy as np
 from pellucid.kernels.radial import respond
 from pellucid.kernels.units import ACTIVATIONS
 from pellucid.kernels.vector import TILE, to_tiles
-from pellucid.learn.data import Data, Job
+from pellucid.learn.data import Job
 from pellucid.network.layers import Activation, Array, Dense, Distance, Layer
 
 type Basis = Literal["gaussian", "thin_plate", "multiquadric", "inverse_multiquadric"]
@@ -81,12 +81,6 @@ class PlacingRows:
 
 # Places so many units. `rough` says that refinement follows, so that a short search will do.
 type Placer = Callable[[PlacingRows, int, bool, Job, np.random.Generator], Units]
-
-
-def targets_of(data: Data) -> Array:
-    if data.classifies:
-        return np.asarray(data.target[:, None] == np.arange(data.head.width), np.float32)
-    return data.target
 
 
 def spacing(centres: Array, neighbours: int, fallback: float) -> Array:
